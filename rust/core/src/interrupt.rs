@@ -1,0 +1,57 @@
+//! Lets the host stop long work, as Ctrl-C should.
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result};
+
+/// The hook may have to wait for the GIL, so it is asked no more often than this.
+const INTERVAL: Duration = Duration::from_millis(100);
+/// Roughly the bytes handled between two looks at the clock.
+pub(crate) const STRIDE: usize = 1 << 20;
+
+static HOOK: OnceLock<fn() -> bool> = OnceLock::new();
+
+thread_local! {
+    static LAST_ASKED: Cell<Option<Instant>> = const { Cell::new(None) };
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Sets the function that says whether to stop. The first call wins.
+pub fn set_hook(should_stop: fn() -> bool) {
+    HOOK.get_or_init(|| should_stop);
+}
+
+/// Marks this thread as one of the core's own, which never calls the host.
+pub fn mark_worker() {
+    IS_WORKER.set(true);
+}
+
+/// Fails if the host wants to stop. It reads the clock, so tight loops use a [`Ticker`].
+#[cold]
+pub fn poll() -> Result<()> {
+    let Some(should_stop) = HOOK.get().filter(|_| !IS_WORKER.get()) else { return Ok(()) };
+    let now = Instant::now();
+    if LAST_ASKED.get().is_some_and(|last| now - last < INTERVAL) {
+        return Ok(());
+    }
+    LAST_ASKED.set(Some(now));
+    if should_stop() { Err(Error::Interrupted) } else { Ok(()) }
+}
+
+/// Counts work, and polls once enough has been done.
+#[derive(Default)]
+pub struct Ticker(usize);
+
+impl Ticker {
+    #[inline]
+    pub fn tick(&mut self, bytes: usize) -> Result<()> {
+        self.0 += bytes;
+        if self.0 < STRIDE {
+            return Ok(());
+        }
+        self.0 = 0;
+        poll()
+    }
+}

@@ -1,0 +1,125 @@
+//! The deterministic encoding: fields by number, map keys ascending, the shortest varints, and
+//! then unknown fields in a stable order by number.
+
+use super::encode::{self, Sink};
+use super::{Map, Message, Packed};
+use crate::interrupt::Ticker;
+use crate::wire::{self, Payload, Records, WireType};
+use crate::{Error, Field, Kind, MAX_DEPTH, MAX_SIZE, Result};
+
+impl Message<'_> {
+    /// Encodes every level afresh. Equal messages give equal bytes.
+    pub fn to_deterministic_bytes(&self) -> Result<Vec<u8>> {
+        let mut sink = Canonical::new(self.size());
+        sink.message(self);
+        sink.outcome?;
+        if sink.out.len() > MAX_SIZE { Err(Error::TooLarge) } else { Ok(sink.out) }
+    }
+}
+
+/// The deterministic form of valid encoded unknown fields.
+pub fn canonical_unknown(encoded: &[u8]) -> Vec<u8> {
+    let mut sink = Canonical::new(encoded.len());
+    sink.unknown(encoded);
+    sink.out
+}
+
+struct Canonical {
+    out: Vec<u8>,
+    /// How many levels are open, the root included.
+    open: usize,
+    ticker: Ticker,
+    outcome: Result<()>,
+}
+
+impl Canonical {
+    fn new(capacity: usize) -> Self {
+        Self {
+            out: Vec::with_capacity(capacity),
+            open: 0,
+            ticker: Ticker::default(),
+            outcome: Ok(()),
+        }
+    }
+
+    #[cold]
+    fn correct_length(&mut self, prefix: usize, body: usize) {
+        let mut length = Vec::new();
+        wire::put_varint((self.out.len() - body) as u64, &mut length);
+        self.out.splice(prefix..body, length);
+    }
+}
+
+impl Sink for Canonical {
+    #[inline(always)]
+    fn key(&mut self, number: u32, wire: WireType) {
+        wire::put_key(number, wire, &mut self.out);
+    }
+
+    #[inline(always)]
+    fn record(&mut self, number: u32, payload: Payload) {
+        payload.put(number, &mut self.out);
+    }
+
+    /// The old length is nearly always the new one, so it is written first and corrected if not.
+    #[inline(always)]
+    fn delimited(&mut self, number: u32, len: usize, body: impl FnOnce(&mut Self)) {
+        self.key(number, WireType::LengthDelimited);
+        let prefix = self.out.len();
+        wire::put_varint(len as u64, &mut self.out);
+        let start = self.out.len();
+        body(self);
+        if self.out.len() - start != len {
+            self.correct_length(prefix, start);
+        }
+    }
+
+    #[inline(always)]
+    fn raw(&mut self, bytes: &[u8]) {
+        self.out.extend_from_slice(bytes);
+    }
+
+    fn message(&mut self, message: &Message) {
+        if message.size() == 0 || self.outcome.is_err() {
+            return;
+        }
+        if let Err(error) = self.ticker.tick(message.size()) {
+            self.outcome = Err(error);
+        }
+        self.open += 1;
+        encode::level(&message.level(), self);
+        self.open -= 1;
+    }
+
+    fn run(&mut self, kind: Kind, packed: &Packed) {
+        if kind.wire_type() != WireType::Varint {
+            return self.raw(packed.bytes());
+        }
+        packed.numbers(kind).for_each(|number| kind.encode(number).put_value(&mut self.out));
+    }
+
+    fn unknown(&mut self, encoded: &[u8]) {
+        let mut records: Vec<_> = Records(encoded).collect();
+        records.sort_by_key(|(number, _)| *number);
+        for (number, payload) in records {
+            if let Payload::Group(body) = payload {
+                self.key(number, WireType::StartGroup);
+                self.unknown(body);
+                self.key(number, WireType::EndGroup);
+            } else {
+                self.record(number, payload);
+            }
+        }
+    }
+
+    fn map(&mut self, number: u32, fields: [&Field; 2], map: &Map) {
+        // An entry on the last level came without its message, which would not fit below it.
+        let is_full = self.open == MAX_DEPTH && fields[1].kind.message().is_some();
+        self.open += 1;
+        for (key, value) in map.sorted(fields[0].kind) {
+            let parts = [(fields[0], key), (fields[1], value)];
+            encode::entry(number, parts[..2 - usize::from(is_full)].iter().copied(), self);
+        }
+        self.open -= 1;
+    }
+}

@@ -1,0 +1,279 @@
+//! Protobuf's rules for reading: which records a field takes, and how repeats combine.
+
+use super::{Level, Message, Numbers, Packed, Value, encode};
+use crate::wire::{
+    self, Buf, BufMut, Codec, DecodeContext, Payload, Records, WireType, message_set,
+};
+use crate::{Chunk, Field, Kind, MessageType, Shape};
+
+/// A level is a prost message. It does not look inside strings or children, so [`crate::check`]
+/// has to accept the input first.
+impl Codec for Level<'_> {
+    #[inline]
+    fn merge_field(
+        &mut self,
+        number: u32,
+        wire: WireType,
+        buf: &mut impl Buf,
+        context: DecodeContext,
+    ) -> Result<(), prost::DecodeError> {
+        let mut rest = buf.chunk();
+        let Ok(payload) = wire::payload(number, wire, &mut rest) else {
+            // prost's error has no public constructor, so let prost find the fault itself.
+            return wire::skip_field(wire, number, buf, context);
+        };
+        self.absorb(number, payload);
+        buf.advance(buf.chunk().len() - rest.len());
+        Ok(())
+    }
+
+    #[inline]
+    fn encode_raw(&self, out: &mut impl BufMut) {
+        encode::write(self, out);
+    }
+
+    #[inline]
+    fn encoded_len(&self) -> usize {
+        encode::size(self)
+    }
+
+    fn clear(&mut self) {
+        *self = Self::new(self.ty());
+    }
+}
+
+impl<'a> Level<'a> {
+    #[inline]
+    pub(super) fn decode(
+        ty: &'static MessageType,
+        depth: u8,
+        pieces: impl Iterator<Item = Chunk<'a>>,
+    ) -> Self {
+        let mut level = Self::new(ty);
+        for piece in pieces {
+            level.source = (piece.clone(), depth);
+            // Checked bytes cannot fail.
+            _ = level.merge(&*piece);
+        }
+        level.source.0 = Chunk::EMPTY;
+        level
+    }
+
+    #[inline]
+    fn absorb(&mut self, number: u32, payload: Payload) {
+        let Some((field, payload)) = recognise(self.ty(), number, payload) else {
+            return payload.put(number, self.unknown.make_mut());
+        };
+        if let (Kind::Enum(ty), Payload::Delimited(run)) = (field.kind, payload)
+            && ty.closed
+        {
+            return Numbers::new(Kind::UInt64, run).for_each(|raw| self.absorb_one(number, raw));
+        }
+        let found = self.find(field);
+        let source = Source { bytes: &self.source.0, depth: self.source.1 };
+        match found {
+            Ok(at) => {
+                self.shadowed |= source.merge_into(&mut self.fields[at].1, field, payload);
+                self.drop_if_blank(at);
+            }
+            Err(at) => {
+                let (value, dropped) = source.first(field, payload);
+                self.shadowed |= self.insert(at, field, value) | dropped;
+            }
+        }
+    }
+
+    #[cold]
+    fn absorb_one(&mut self, number: u32, raw: u64) {
+        self.absorb(number, Payload::Varint(raw));
+    }
+}
+
+/// The field that takes a record, and its value. `None` means that the record is an unknown field.
+#[inline(always)]
+pub(super) fn recognise<'p>(
+    ty: &'static MessageType,
+    number: u32,
+    payload: Payload<'p>,
+) -> Option<(&'static Field, Payload<'p>)> {
+    let (number, payload) = unwrap_item(ty, number, payload);
+    ty.field(number).filter(|field| accepts(field, payload)).map(|field| (field, payload))
+}
+
+#[inline(always)]
+fn unwrap_item<'p>(ty: &MessageType, number: u32, payload: Payload<'p>) -> (u32, Payload<'p>) {
+    if let Payload::Group(body) = payload
+        && ty.is_message_set
+        && number == message_set::ITEM
+        && let Some((number, bytes)) = message_set::item(body)
+    {
+        return (number, Payload::Delimited(bytes));
+    }
+    (number, payload)
+}
+
+#[inline(always)]
+fn accepts(field: &Field, payload: Payload) -> bool {
+    match (payload, field.kind, field.shape) {
+        (Payload::Delimited(entry), _, Shape::Map { value, .. }) => match value.kind {
+            Kind::Enum(ty) if ty.closed => admits_entry(value, entry),
+            _ => true,
+        },
+        (Payload::Delimited(_), _, Shape::Repeated) => !field.is_group(),
+        (Payload::Varint(raw), Kind::Enum(ty), _) => ty.admits(raw as i32),
+        _ => payload.wire_type() == field.wire,
+    }
+}
+
+/// An entry whose closed enum has an unnamed number is an unknown field as a whole.
+#[cold]
+fn admits_entry(value: &Field, entry: &[u8]) -> bool {
+    let is_value =
+        |(n, found): &(u32, Payload)| *n == value.number && found.wire_type() == value.wire;
+    Records(entry).filter(is_value).all(|(_, payload)| accepts(value, payload))
+}
+
+/// The checked bytes of one level, and the bound on that level's depth.
+#[derive(Clone, Copy)]
+struct Source<'s, 'a> {
+    bytes: &'s Chunk<'a>,
+    depth: u8,
+}
+
+impl<'a> Source<'_, 'a> {
+    #[inline(always)]
+    fn element(self, kind: Kind, payload: Payload) -> Value<'a> {
+        Value::decode(kind, payload, self.bytes, self.depth.saturating_sub(1))
+    }
+
+    /// The value after a field's first record, and whether any data was dropped.
+    #[inline(always)]
+    fn first(self, field: &Field, payload: Payload) -> (Value<'a>, bool) {
+        if field.is_singular() {
+            return (self.element(field.kind, payload), false);
+        }
+        let mut value = Value::unset(field);
+        let dropped = self.merge_into(&mut value, field, payload);
+        (value, dropped)
+    }
+
+    /// Applies a further record to a field's value, and says whether any data was dropped.
+    #[inline]
+    fn merge_into(self, value: &mut Value<'a>, field: &Field, payload: Payload) -> bool {
+        match (value, payload, field.shape) {
+            (Value::List(list), ..) => list.make_mut().push(self.element(field.kind, payload)),
+            (Value::Map(map), Payload::Delimited(entry), Shape::Map { key, value }) => {
+                let (key, value, dropped) = self.entry(key, value, entry);
+                return map.make_mut().insert(key, value) | dropped;
+            }
+            (Value::Packed(packed), Payload::Delimited(run), _) => {
+                self.add_run(packed, field.kind, run)
+            }
+            (Value::Packed(packed), ..) => {
+                packed.push(field.kind, self.element(field.kind, payload).number());
+            }
+            (Value::Message(message), Payload::Delimited(more) | Payload::Group(more), _) => {
+                message.join(self.bytes.slice(more));
+            }
+            (value, ..) => {
+                *value = self.element(field.kind, payload);
+                return true;
+            }
+        }
+        false
+    }
+
+    fn add_run(self, packed: &mut Packed<'a>, kind: Kind, run: &[u8]) {
+        match kind {
+            Kind::Enum(ty) if ty.closed => Numbers::new(kind, run)
+                .filter(|number| ty.admits(*number as i32))
+                .for_each(|number| packed.push(kind, number)),
+            _ if packed.bytes().is_empty() => *packed = Packed::new(self.bytes.slice(run)),
+            _ => packed.extend_run(run),
+        }
+    }
+
+    /// A map entry's key and value, and whether any data was dropped.
+    #[inline(always)]
+    fn entry(self, key: &Field, value: &Field, entry: &[u8]) -> (Value<'a>, Value<'a>, bool) {
+        let inner = Self { depth: self.depth.saturating_sub(1), ..self };
+        let mut records = Records(entry);
+        if let (Some((1, k)), Some((2, v))) = (records.next(), records.next())
+            && records.0.is_empty()
+            && (k.wire_type(), v.wire_type()) == (key.wire, value.wire)
+        {
+            return (inner.element(key.kind, k), inner.element(value.kind, v), false);
+        }
+        inner.unusual_entry(key, value, entry)
+    }
+
+    #[cold]
+    fn unusual_entry(
+        self,
+        key: &Field,
+        value: &Field,
+        entry: &[u8],
+    ) -> (Value<'a>, Value<'a>, bool) {
+        let level = Level::decode(key.owner, self.depth, std::iter::once(self.bytes.slice(entry)));
+        let read = |field| level.get(field).cloned().unwrap_or_else(|| field.default_value());
+        (read(key), read(value), level.shadowed || !level.unknown.is_empty())
+    }
+}
+
+impl<'a> Value<'a> {
+    /// One value of `kind` from a record in `source`. A message gets `depth` as its bound.
+    #[inline(always)]
+    pub(crate) fn decode(kind: Kind, payload: Payload, source: &Chunk<'a>, depth: u8) -> Self {
+        match payload {
+            Payload::Delimited(bytes) | Payload::Group(bytes) => match kind {
+                Kind::Message(ty) => {
+                    Self::Message(Message::checked(ty, source.slice(bytes), depth))
+                }
+                _ => Self::Bytes(source.slice(bytes)),
+            },
+            Payload::Varint(raw) | Payload::Fixed64(raw) => Self::Number(kind.decode(raw)),
+            Payload::Fixed32(raw) => Self::Number(kind.decode(raw.into())),
+        }
+    }
+}
+
+/// What decoding the whole level would give for `field`.
+#[inline]
+pub(super) fn one_field<'a>(
+    field: &'static Field,
+    depth: u8,
+    pieces: &[Chunk<'a>],
+) -> Option<Value<'a>> {
+    let (ty, mut found) = (field.owner, None);
+    for bytes in pieces {
+        let source = Source { bytes, depth };
+        for (number, payload) in Records(bytes) {
+            let (number, payload) = unwrap_item(ty, number, payload);
+            if number == field.number {
+                match &mut found {
+                    _ if !accepts(field, payload) => {}
+                    None => found = Some(source.first(field, payload).0),
+                    Some(value) => _ = source.merge_into(value, field, payload),
+                }
+            } else if field.oneof.is_some()
+                && found.is_some()
+                && recognise(ty, number, payload)
+                    .is_some_and(|(other, _)| other.oneof == field.oneof)
+            {
+                found = None;
+            }
+        }
+    }
+    found
+}
+
+/// The member of a oneof that came last.
+pub(super) fn last_member(
+    ty: &'static MessageType,
+    oneof: usize,
+    pieces: &[Chunk],
+) -> Option<&'static Field> {
+    let records = pieces.iter().flat_map(|piece| Records(piece));
+    let fields = records.filter_map(|(number, payload)| Some(recognise(ty, number, payload)?.0));
+    fields.filter(|field| field.oneof == Some(oneof)).last()
+}

@@ -1,0 +1,153 @@
+//! Edits at the end of a path. Only the levels on the path are decoded and rebuilt.
+
+use super::path::Segment;
+use super::{Message, Value};
+use crate::interrupt::Ticker;
+use crate::{Error, Field, Shape};
+
+/// What to do at the end of a path.
+pub trait Change<'a> {
+    type Error: From<Error>;
+
+    /// Gives the new value for `old`, where `None` means unset or, for an element, removed.
+    fn apply(&mut self, old: Option<Value<'a>>) -> Result<Option<Value<'a>>, Self::Error>;
+
+    fn index_error(&self, field: &Field, index: isize, len: usize) -> Self::Error;
+}
+
+/// Applies `change` to each value that `path` leads to. The path must fit the message's type.
+///
+/// An unset parent starts from its default, and stays unset if nothing below it changes. Shadowed
+/// data on the path is dropped, so an old value cannot outlive its replacement.
+pub fn update<'a, C: Change<'a>>(
+    message: &Message<'a>,
+    path: &[Segment<'a>],
+    change: &mut C,
+) -> Result<Message<'a>, C::Error> {
+    let mut root = Some(Value::Message(message.clone()));
+    Updater { change, ticker: Ticker::default() }.value(&mut root, None, path)?;
+    Ok(root.as_ref().and_then(Value::message).map_or(Message::empty(message.ty()), Message::clone))
+}
+
+struct Updater<'c, C> {
+    change: &'c mut C,
+    ticker: Ticker,
+}
+
+impl<'a, C: Change<'a>> Updater<'_, C> {
+    /// Updates `slot`, which holds all of `field` or one element of it. Says whether it changed.
+    fn value(
+        &mut self,
+        slot: &mut Option<Value<'a>>,
+        field: Option<&'static Field>,
+        path: &[Segment<'a>],
+    ) -> Result<bool, C::Error> {
+        match (path, field) {
+            ([Segment::Field(next), rest @ ..], _) => self.field(slot, next, rest),
+            ([step, rest @ ..], Some(field)) => {
+                let mut container = slot.take().unwrap_or_else(|| Value::unset(field));
+                let changed = match field.shape {
+                    Shape::Map { .. } => self.entries(&mut container, step, rest)?,
+                    _ => self.elements(&mut container, field, step, rest)?,
+                };
+                *slot = Some(container);
+                Ok(changed)
+            }
+            _ => {
+                let was_set = slot.is_some();
+                *slot = self.change.apply(slot.take())?;
+                Ok(was_set || slot.is_some())
+            }
+        }
+    }
+
+    fn field(
+        &mut self,
+        parent: &mut Option<Value<'a>>,
+        field: &'static Field,
+        rest: &[Segment<'a>],
+    ) -> Result<bool, C::Error> {
+        let empty = Message::empty(field.owner);
+        let message = parent.as_ref().and_then(Value::message).unwrap_or(&empty);
+        self.ticker.tick(message.size())?;
+        let mut level = message.to_level();
+        let mut slot = level.take(field);
+        if !self.value(&mut slot, Some(field), rest)? && !level.had_shadowed_data() {
+            return Ok(false);
+        }
+        if let Some(value) = slot {
+            level.set(field, value);
+        }
+        *parent = Some(Value::Message(Message::new(level)?));
+        Ok(true)
+    }
+
+    fn elements(
+        &mut self,
+        list: &mut Value<'a>,
+        field: &'static Field,
+        step: &Segment<'a>,
+        rest: &[Segment<'a>],
+    ) -> Result<bool, C::Error> {
+        let old = match list {
+            Value::List(list) => std::mem::take(list.make_mut()),
+            _ => list.elements(field.kind).map(|number| number.into_owned()).collect(),
+        };
+        let len = old.len();
+        let chosen = match *step {
+            Segment::Index(index) => {
+                let at =
+                    if index < 0 { len.checked_add_signed(index) } else { Some(index as usize) };
+                let at = at
+                    .filter(|at| *at < len)
+                    .ok_or_else(|| self.change.index_error(field, index, len))?;
+                at..at + 1
+            }
+            _ => 0..len,
+        };
+        *list = if field.kind.is_number() {
+            Value::unset(field)
+        } else {
+            Value::List(Vec::with_capacity(len).into())
+        };
+        let mut changed = false;
+        for (at, element) in old.into_iter().enumerate() {
+            let mut slot = Some(element);
+            if chosen.contains(&at) {
+                changed |= self.value(&mut slot, None, rest)?;
+            }
+            if let Some(element) = slot {
+                list.push(field.kind, element);
+            }
+        }
+        Ok(changed)
+    }
+
+    fn entries(
+        &mut self,
+        map: &mut Value<'a>,
+        step: &Segment<'a>,
+        rest: &[Segment<'a>],
+    ) -> Result<bool, C::Error> {
+        let Value::Map(map) = map else { return Ok(false) };
+        let map = map.make_mut();
+        if let Segment::Key(_, key) = step {
+            let mut slot = map.get(key).cloned();
+            let changed = self.value(&mut slot, None, rest)?;
+            match slot {
+                Some(value) => _ = map.insert(key.clone(), value),
+                None => _ = map.remove(key),
+            }
+            return Ok(changed);
+        }
+        let mut changed = false;
+        for (key, value) in std::mem::take(map).entries() {
+            let mut slot = Some(value.clone());
+            changed |= self.value(&mut slot, None, rest)?;
+            if let Some(value) = slot {
+                map.insert(key.clone(), value);
+            }
+        }
+        Ok(changed)
+    }
+}

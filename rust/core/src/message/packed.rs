@@ -1,0 +1,103 @@
+//! Repeated numbers. They stay in their packed encoding, so a large run is never copied to be read.
+
+use super::Shared;
+use crate::wire::{self, Buf, WireType};
+use crate::{Chunk, Kind};
+
+#[derive(Clone)]
+pub struct Packed<'a>(Repr<'a>);
+
+#[derive(Clone)]
+enum Repr<'a> {
+    Run(Chunk<'a>),
+    Grown(Shared<Vec<u8>>),
+}
+
+impl<'a> Packed<'a> {
+    /// `bytes` must be a whole number of values of the field's kind.
+    #[inline]
+    pub fn new(bytes: Chunk<'a>) -> Self {
+        Self(Repr::Run(bytes))
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Run(chunk) => chunk,
+            Repr::Grown(bytes) => bytes,
+        }
+    }
+
+    #[inline]
+    pub fn numbers(&self, kind: Kind) -> Numbers<'_> {
+        Numbers::new(kind, self.bytes())
+    }
+
+    #[inline]
+    pub fn push(&mut self, kind: Kind, number: u64) {
+        kind.encode(number).put_value(self.bytes_mut());
+    }
+
+    pub fn extend_run(&mut self, run: &[u8]) {
+        self.bytes_mut().extend_from_slice(run);
+    }
+
+    pub(super) fn share(&mut self) {
+        if let Repr::Grown(bytes) = &mut self.0 {
+            bytes.share();
+        }
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self) -> &mut Vec<u8> {
+        match self.0 {
+            Repr::Grown(ref mut bytes) => bytes.make_mut(),
+            Repr::Run(ref chunk) => {
+                self.0 = Repr::Grown(chunk.to_vec().into());
+                self.bytes_mut()
+            }
+        }
+    }
+}
+
+/// The numbers of a packed run, each in the form that [`Kind`] describes.
+#[derive(Clone)]
+pub struct Numbers<'a> {
+    kind: Kind,
+    wire: WireType,
+    rest: &'a [u8],
+}
+
+impl<'a> Numbers<'a> {
+    #[inline]
+    pub fn new(kind: Kind, run: &'a [u8]) -> Self {
+        Self { kind, wire: kind.wire_type(), rest: run }
+    }
+
+    /// How many numbers are left. For varints this takes a quick pass over them.
+    #[inline]
+    pub fn remaining(&self) -> usize {
+        match self.wire {
+            WireType::ThirtyTwoBit => self.rest.len() / 4,
+            WireType::SixtyFourBit => self.rest.len() / 8,
+            _ => self.rest.iter().filter(|byte| **byte < 0x80).count(),
+        }
+    }
+}
+
+impl Iterator for Numbers<'_> {
+    type Item = u64;
+
+    #[inline]
+    fn next(&mut self) -> Option<u64> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        let raw = match self.wire {
+            WireType::ThirtyTwoBit => self.rest.try_get_u32_le().ok()?.into(),
+            WireType::SixtyFourBit => self.rest.try_get_u64_le().ok()?,
+            _ => wire::varint(&mut self.rest).ok()?,
+        };
+        Some(self.kind.decode(raw))
+    }
+}

@@ -1,0 +1,176 @@
+//! Message types.
+
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
+use prost_types::field_descriptor_proto::Label;
+use prost_types::{DescriptorProto, FileDescriptorProto, OneofDescriptorProto};
+
+use super::{Declaration, EnumType, Field, Schema, qualify};
+use crate::check::Plan;
+
+/// Fields with smaller numbers are found by indexing, and the rest by searching.
+const DENSE_NUMBERS: u32 = 256;
+
+pub struct MessageType {
+    pub full_name: &'static str,
+    pub schema: &'static Schema,
+    pub file: &'static FileDescriptorProto,
+    pub proto: &'static DescriptorProto,
+    /// Whether extensions are written in the [`crate::wire::message_set`] layout.
+    pub is_message_set: bool,
+    layout: OnceLock<Layout>,
+    pub(crate) plan: OnceLock<&'static Plan>,
+    reachable: OnceLock<HashSet<&'static MessageType>>,
+    may_lack_required: OnceLock<bool>,
+}
+
+pub struct Oneof {
+    pub name: &'static str,
+    pub fields: Vec<&'static Field>,
+}
+
+struct Layout {
+    fields: &'static [Field],
+    by_number: Vec<Option<&'static Field>>,
+    oneofs: Vec<Oneof>,
+}
+
+impl MessageType {
+    pub(super) fn new(
+        schema: &'static Schema,
+        file: &'static FileDescriptorProto,
+        proto: &'static DescriptorProto,
+        full_name: &'static str,
+    ) -> Self {
+        let is_message_set = proto.options.as_ref().is_some_and(|o| o.message_set_wire_format());
+        let (layout, plan, reachable, may_lack_required) = Default::default();
+        Self {
+            full_name,
+            schema,
+            file,
+            proto,
+            is_message_set,
+            layout,
+            plan,
+            reachable,
+            may_lack_required,
+        }
+    }
+
+    /// The fields and the schema's extensions of this type, by ascending number.
+    #[inline]
+    pub fn fields(&'static self) -> &'static [Field] {
+        self.layout().fields
+    }
+
+    /// The fields as the .proto file orders them, without extensions.
+    pub fn declared_fields(&'static self) -> impl Iterator<Item = &'static Field> {
+        self.proto.field.iter().filter_map(|proto| self.field(proto.number() as u32))
+    }
+
+    #[inline]
+    pub fn field(&'static self, number: u32) -> Option<&'static Field> {
+        let Layout { fields, by_number, .. } = self.layout();
+        match by_number.get(number as usize) {
+            Some(found) => *found,
+            None => fields.binary_search_by_key(&number, |f| f.number).ok().map(|at| &fields[at]),
+        }
+    }
+
+    /// Finds a field by its name, or an extension by its full name.
+    pub fn field_named(&'static self, name: &str) -> Option<&'static Field> {
+        self.fields().iter().find(|f| name == if f.is_extension { &f.full_name } else { f.name })
+    }
+
+    pub fn oneofs(&'static self) -> &'static [Oneof] {
+        &self.layout().oneofs
+    }
+
+    pub fn nested_messages(&'static self) -> impl Iterator<Item = &'static MessageType> {
+        let nested = self.proto.nested_type.iter();
+        nested.filter_map(|proto| self.schema.message(&qualify(self.full_name, proto.name())))
+    }
+
+    pub fn nested_enums(&'static self) -> impl Iterator<Item = &'static EnumType> {
+        let nested = self.proto.enum_type.iter();
+        nested.filter_map(|proto| self.schema.enumeration(&qualify(self.full_name, proto.name())))
+    }
+
+    /// Whether this is the hidden type of a map's entries, with the shape that protoc gives it.
+    pub fn is_map_entry(&self) -> bool {
+        self.proto.options.as_ref().is_some_and(|options| options.map_entry())
+            && self.proto.extension_range.is_empty()
+            && self.proto.field.iter().map(|field| field.number()).eq([1, 2])
+            && self.proto.field.iter().all(|field| field.label() != Label::Repeated)
+    }
+
+    /// Whether a message of type `other` can lie anywhere below one of this type.
+    pub fn can_hold(&'static self, other: &'static MessageType) -> bool {
+        self.reachable().contains(other)
+    }
+
+    /// Whether this type, or any below it, has a required field.
+    #[inline]
+    pub fn may_lack_required(&'static self) -> bool {
+        *self.may_lack_required.get_or_init(|| {
+            let has_required = |ty: &MessageType| {
+                ty.proto.field.iter().any(|field| field.label() == Label::Required)
+            };
+            let schemas = std::iter::successors(Some(self.schema), |schema| schema.base);
+            // Most schemas have none, and then no table has to be built to find out.
+            schemas.flat_map(Schema::messages).any(has_required)
+                && (has_required(self) || self.reachable().iter().any(|ty| has_required(ty)))
+        })
+    }
+
+    fn reachable(&'static self) -> &'static HashSet<&'static MessageType> {
+        self.reachable.get_or_init(|| {
+            let (mut found, mut pending) = (HashSet::default(), vec![self]);
+            while let Some(ty) = pending.pop() {
+                let children = ty.fields().iter().filter_map(|field| field.kind.message());
+                pending.extend(children.filter(|child| found.insert(*child)));
+            }
+            found
+        })
+    }
+
+    /// The oneofs that the user wrote, each with its index in the descriptor.
+    pub(super) fn oneof_protos(
+        &self,
+    ) -> impl Iterator<Item = (i32, &'static OneofDescriptorProto)> {
+        (0..).zip(&self.proto.oneof_decl).filter(|(at, _)| {
+            self.proto.field.iter().any(|f| f.oneof_index == Some(*at) && !f.proto3_optional())
+        })
+    }
+
+    #[inline]
+    fn layout(&'static self) -> &'static Layout {
+        self.layout.get_or_init(|| self.build_layout())
+    }
+
+    fn build_layout(&'static self) -> Layout {
+        let (file, scope) = (self.file, self.full_name);
+        let mut declared: Vec<_> =
+            self.proto.field.iter().map(|proto| Declaration { proto, file, scope }).collect();
+        declared.extend(self.schema.names().extensions.get(scope).into_iter().flatten());
+        declared.sort_by_key(|declaration| declaration.proto.number());
+
+        let mut fields = Vec::with_capacity(declared.len());
+        for declaration in declared {
+            fields.extend(Field::new(self, declaration, fields.len()));
+        }
+        let fields: &'static [Field] = fields.leak();
+
+        let mut by_number = Vec::new();
+        for field in fields.iter().filter(|field| field.number < DENSE_NUMBERS) {
+            by_number.resize(field.number as usize, None);
+            by_number.push(Some(field));
+        }
+        let oneofs = self.oneof_protos().enumerate().map(|(at, (_, proto))| Oneof {
+            name: proto.name(),
+            fields: fields.iter().filter(|field| field.oneof == Some(at)).collect(),
+        });
+        Layout { fields, by_number, oneofs: oneofs.collect() }
+    }
+}
