@@ -47,6 +47,7 @@ impl Field {
         owner: &'static MessageType,
         Declaration { proto, file, scope }: Declaration,
         index: usize,
+        oneof: Option<usize>,
     ) -> Option<Self> {
         let kind = kind_of(owner, proto)?;
         let is_group = proto.r#type() == Type::Group;
@@ -72,7 +73,7 @@ impl Field {
                 && kind.is_number()
                 && packed.unwrap_or(is_proto3(file)),
             strict_utf8: kind == Kind::String && is_proto3(file),
-            oneof: owner.oneof_protos().position(|(at, _)| Some(at) == proto.oneof_index),
+            oneof,
             is_extension,
             name: proto.name(),
             full_name: qualify(scope, proto.name()),
@@ -170,7 +171,7 @@ fn kind_of(owner: &MessageType, proto: &FieldDescriptorProto) -> Option<Kind> {
 }
 
 /// protoc's rule for JSON names: drop each underscore, and raise the letter after it.
-pub(crate) fn camel_case(name: &str) -> String {
+pub fn camel_case(name: &str) -> String {
     let mut words = name.split('_');
     let mut out = words.next().unwrap_or_default().to_owned();
     for word in words {

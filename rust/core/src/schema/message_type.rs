@@ -1,10 +1,11 @@
 //! Message types.
 
+use std::any::Any;
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
 use prost_types::field_descriptor_proto::Label;
-use prost_types::{DescriptorProto, FileDescriptorProto, OneofDescriptorProto};
+use prost_types::{DescriptorProto, FileDescriptorProto};
 
 use super::{Declaration, EnumType, Field, Schema, qualify};
 use crate::check::Plan;
@@ -23,6 +24,7 @@ pub struct MessageType {
     pub(crate) plan: OnceLock<&'static Plan>,
     reachable: OnceLock<HashSet<&'static MessageType>>,
     may_lack_required: OnceLock<bool>,
+    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 pub struct Oneof {
@@ -44,7 +46,7 @@ impl MessageType {
         full_name: &'static str,
     ) -> Self {
         let is_message_set = proto.options.as_ref().is_some_and(|o| o.message_set_wire_format());
-        let (layout, plan, reachable, may_lack_required) = Default::default();
+        let (layout, plan, reachable, may_lack_required, attachment) = Default::default();
         Self {
             full_name,
             schema,
@@ -55,6 +57,7 @@ impl MessageType {
             plan,
             reachable,
             may_lack_required,
+            attachment,
         }
     }
 
@@ -135,13 +138,11 @@ impl MessageType {
         })
     }
 
-    /// The oneofs that the user wrote, each with its index in the descriptor.
-    pub(super) fn oneof_protos(
-        &self,
-    ) -> impl Iterator<Item = (i32, &'static OneofDescriptorProto)> {
-        (0..).zip(&self.proto.oneof_decl).filter(|(at, _)| {
-            self.proto.field.iter().any(|f| f.oneof_index == Some(*at) && !f.proto3_optional())
-        })
+    /// A table that the crate for text and JSON keeps with the type. Only one type `T` is ever used.
+    #[inline]
+    pub fn attachment<T: Any + Send + Sync>(&'static self, make: impl FnOnce() -> T) -> &'static T {
+        let attachment = self.attachment.get_or_init(|| Box::new(make()));
+        attachment.downcast_ref().expect("a message type has one kind of attachment")
     }
 
     #[inline]
@@ -156,9 +157,17 @@ impl MessageType {
         declared.extend(self.schema.names().extensions.get(scope).into_iter().flatten());
         declared.sort_by_key(|declaration| declaration.proto.number());
 
+        // The oneofs that the user wrote, by their index in the descriptor.
+        let members = self.proto.field.iter().filter(|field| !field.proto3_optional());
+        let mut written: Vec<_> = members.filter_map(|field| field.oneof_index).collect();
+        written.sort_unstable();
+        written.dedup();
+
         let mut fields = Vec::with_capacity(declared.len());
         for declaration in declared {
-            fields.extend(Field::new(self, declaration, fields.len()));
+            let oneof =
+                declaration.proto.oneof_index.and_then(|at| written.binary_search(&at).ok());
+            fields.extend(Field::new(self, declaration, fields.len(), oneof));
         }
         let fields: &'static [Field] = fields.leak();
 
@@ -167,10 +176,11 @@ impl MessageType {
             by_number.resize(field.number as usize, None);
             by_number.push(Some(field));
         }
-        let oneofs = self.oneof_protos().enumerate().map(|(at, (_, proto))| Oneof {
-            name: proto.name(),
-            fields: fields.iter().filter(|field| field.oneof == Some(at)).collect(),
-        });
-        Layout { fields, by_number, oneofs: oneofs.collect() }
+        let names = written.iter().map(|at| self.proto.oneof_decl[*at as usize].name());
+        let mut oneofs: Vec<_> = names.map(|name| Oneof { name, fields: Vec::new() }).collect();
+        for field in fields {
+            field.oneof.into_iter().for_each(|at| oneofs[at].fields.push(field));
+        }
+        Layout { fields, by_number, oneofs }
     }
 }

@@ -7,11 +7,12 @@ mod enums;
 mod field;
 mod kind;
 mod message_type;
+mod user;
 
 use std::sync::OnceLock;
 
 pub use enums::{EnumType, EnumValue};
-pub use field::{Field, Shape};
+pub use field::{Field, Shape, camel_case};
 use foldhash::HashMap;
 pub use kind::Kind;
 pub use message_type::{MessageType, Oneof};
@@ -32,6 +33,8 @@ pub struct Schema {
     pub base: Option<&'static Schema>,
     /// The files whose types this schema defines.
     pub files: Vec<FileDescriptorProto>,
+    /// The other files of the descriptor set. Their types are the base's.
+    pub shared_files: Vec<&'static FileDescriptorProto>,
     names: OnceLock<Names>,
     pool: OnceLock<Option<DescriptorPool>>,
 }
@@ -57,16 +60,17 @@ impl Schema {
     pub fn trusted(descriptor_set: &'static [u8]) -> Result<&'static Self> {
         let set = FileDescriptorSet::decode(descriptor_set)
             .map_err(|error| Error::Schema(format!("not a descriptor set: {error}")))?;
-        Ok(Self::leak(descriptor_set, set.file, None))
+        Ok(Self::leak(descriptor_set, set.file, None, Vec::new()))
     }
 
     fn leak(
         descriptor_set: &'static [u8],
         files: Vec<FileDescriptorProto>,
         base: Option<&'static Schema>,
+        shared_files: Vec<&'static FileDescriptorProto>,
     ) -> &'static Self {
         let (names, pool) = Default::default();
-        Box::leak(Box::new(Self { descriptor_set, base, files, names, pool }))
+        Box::leak(Box::new(Self { descriptor_set, base, files, shared_files, names, pool }))
     }
 
     pub fn message(&'static self, full_name: &str) -> Option<&'static MessageType> {
