@@ -1,5 +1,7 @@
 //! The one place that uses prost's wire layer, with the limits that upb has and prost lacks.
 
+pub mod varints;
+
 pub use prost::Message as Codec;
 pub use prost::bytes::{Buf, BufMut};
 use prost::encoding;

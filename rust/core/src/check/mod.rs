@@ -2,7 +2,7 @@
 
 mod locate;
 mod plan;
-mod scan;
+pub(crate) mod scan;
 
 pub(crate) use plan::Plan;
 use plan::{Action, Step};

@@ -31,7 +31,7 @@ pub(super) fn is_utf8(bytes: &[u8]) -> bool {
 
 /// Whether `bytes` is a whole number of valid varints.
 #[inline]
-pub(super) fn is_varints(mut bytes: &[u8]) -> bool {
+pub(crate) fn is_varints(mut bytes: &[u8]) -> bool {
     while !bytes.is_empty() {
         if let Some(window) = bytes.first_chunk() {
             // Only a varint of ten bytes can overflow, and it starts with a run of nine high bits.
