@@ -1,0 +1,206 @@
+//! Batches of records, and the loop that reads and converts them on several threads.
+
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use tfproto_core::parallel;
+
+use crate::records::{Block, Blocks, Size};
+use crate::{Error, Place, Result};
+
+/// Each thread gets about this much input in one round, which repays its start.
+const ROUND_BYTES: usize = 16 << 20;
+/// No further batch is read ahead once a round holds this much input.
+const MAX_ROUND_BYTES: usize = 256 << 20;
+/// Nor once it has this many batches for each thread, since small records can make wide rows.
+const MAX_ROUND_BATCHES: usize = 64;
+/// Reading is serial, so more threads than this only wait for it.
+const MAX_DEFAULT_THREADS: usize = 8;
+
+/// Encoded messages that know where they came from.
+pub struct Batch<'a> {
+    pub records: Vec<&'a [u8]>,
+    /// The records' total size.
+    pub bytes: usize,
+    origin: Origin<'a>,
+}
+
+enum Origin<'a> {
+    Block(&'a Block),
+    /// Buffers of the caller's, from this index on.
+    Items(usize),
+}
+
+impl<'a> Batch<'a> {
+    pub fn of_items(records: Vec<&'a [u8]>) -> Self {
+        Self::new(records, Origin::Items(0))
+    }
+
+    pub fn of_block(block: &'a Block) -> Self {
+        Self::new(block.records().collect(), Origin::Block(block))
+    }
+
+    fn new(records: Vec<&'a [u8]>, origin: Origin<'a>) -> Self {
+        Self { bytes: records.iter().map(|record| record.len()).sum(), records, origin }
+    }
+
+    pub fn place(&self, row: usize) -> Place {
+        match self.origin {
+            Origin::Block(block) => block.place(row),
+            Origin::Items(first) => Place { record: (first + row) as u64, file: None },
+        }
+    }
+}
+
+/// Cuts `records` into runs, each of which ends with the record that fills `size`.
+pub(crate) fn cut(records: &[&[u8]], size: Size) -> Vec<Range<usize>> {
+    let (mut runs, mut start, mut bytes) = (Vec::new(), 0, 0);
+    for (end, record) in (1..).zip(records) {
+        bytes += record.len();
+        if size.is_reached(end - start, bytes) || end == records.len() {
+            runs.push(start..end);
+            (start, bytes) = (end, 0);
+        }
+    }
+    runs
+}
+
+/// Reads batches and converts them, a few ahead when there are several threads.
+pub struct Batches<R> {
+    /// `None` once it has ended or failed.
+    blocks: Option<Box<dyn Blocks>>,
+    size: Size,
+    threads: usize,
+    ready: VecDeque<Result<(Block, R)>>,
+    spare: Vec<Block>,
+    bytes_read: u64,
+}
+
+impl<R: Send> Batches<R> {
+    pub fn new(blocks: Box<dyn Blocks>, size: Size, threads: Option<NonZeroUsize>) -> Self {
+        let default = || parallel::thread_count(None, usize::MAX).min(MAX_DEFAULT_THREADS);
+        let threads = threads.map_or_else(default, NonZeroUsize::get);
+        let (ready, spare) = Default::default();
+        Self { blocks: Some(blocks), size, threads, ready, spare, bytes_read: 0 }
+    }
+
+    /// How much of the files has been read, as they are stored.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read
+    }
+
+    /// Whether [`Self::next`] has no work to do.
+    pub fn is_ready(&self) -> bool {
+        !self.ready.is_empty() || self.blocks.is_none()
+    }
+
+    /// The next block, with what `convert` made of it, given the threads that it may use.
+    pub fn next(
+        &mut self,
+        convert: impl Fn(&Batch, usize) -> Result<R> + Sync,
+    ) -> Option<Result<(Block, R)>> {
+        if self.ready.is_empty() {
+            self.run_round(convert);
+        }
+        let next = self.ready.pop_front();
+        if !matches!(next, Some(Ok(_))) {
+            self.close();
+        }
+        next
+    }
+
+    /// Takes back a block, so that its memory is used again.
+    pub fn recycle(&mut self, block: Block) {
+        if self.blocks.is_some() {
+            self.spare.push(block);
+        }
+    }
+
+    pub fn close(&mut self) {
+        (self.blocks, self.ready, self.spare) = Default::default();
+    }
+
+    fn run_round(&mut self, convert: impl Fn(&Batch, usize) -> Result<R> + Sync) {
+        let Self { blocks: Some(blocks), size, threads, spare, .. } = self else { return };
+        let (threads, is_hosted) = (*threads, blocks.calls_host());
+        let (mut count, mut bytes, mut ended) = (0, 0, false);
+        let mut round = std::iter::from_fn(|| {
+            let is_enough = threads == 1
+                || bytes / threads >= ROUND_BYTES
+                || count / threads >= MAX_ROUND_BATCHES;
+            // Ending on a multiple of the threads keeps them all busy to the last.
+            if ended || bytes >= MAX_ROUND_BYTES || count > 0 && count % threads == 0 && is_enough {
+                return None;
+            }
+            let mut block = spare.pop().unwrap_or_default();
+            let read = blocks.fill(&mut block, *size);
+            ended = !matches!(read, Ok(true));
+            (count, bytes) = (count + 1, bytes + block.bytes());
+            read.map(|found| found.then_some(block)).transpose()
+        });
+        let run = |block: Result<Block>, threads| {
+            let block = block?;
+            let threads = parallel::thread_count(NonZeroUsize::new(threads), block.bytes());
+            let converted = convert(&Batch::of_block(&block), threads)?;
+            Ok((block, converted))
+        };
+        // Only this thread may call the host, so it reads all of such a round itself.
+        let mut first: Vec<_> =
+            round.by_ref().take(if is_hosted { usize::MAX } else { 2 }).collect();
+        let done = if first.len() < 2 {
+            Ok(first.pop().map(|block| run(block, threads)).into_iter().collect())
+        } else {
+            let tasks = first.into_iter().chain(round.take(if is_hosted { 0 } else { usize::MAX }));
+            // Errors travel as results, so that the batches before them are kept.
+            parallel::map(tasks, threads.min(256), |block| Ok::<_, Error>(run(block, 1)))
+        };
+        self.bytes_read = blocks.bytes_read();
+        self.ready = done.unwrap_or_else(|error| vec![Err(error)]).into();
+        if ended {
+            self.blocks = None;
+        }
+    }
+}
+
+/// All the records of one call.
+pub enum Source<'a> {
+    Files(Box<dyn Blocks>),
+    Items(Vec<&'a [u8]>),
+}
+
+impl Source<'_> {
+    /// Converts every batch, and gives the results to `take` in order, on this thread.
+    pub fn for_each<R: Send>(
+        self,
+        threads: Option<NonZeroUsize>,
+        convert: impl Fn(&Batch, usize) -> Result<R> + Sync,
+        mut take: impl FnMut(R) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Files(blocks) => {
+                let mut batches = Batches::new(blocks, Size::CHUNK, threads);
+                while let Some(next) = batches.next(&convert) {
+                    let (block, converted) = next?;
+                    batches.recycle(block);
+                    take(converted)?;
+                }
+            }
+            Self::Items(items) => {
+                let bytes = items.iter().map(|item| item.len()).sum();
+                let threads = parallel::thread_count(threads, bytes);
+                for round in cut(&items, Size::CHUNK).chunks(threads * 4) {
+                    let inner = if round.len() == 1 { threads } else { 1 };
+                    let run = |rows: &Range<usize>| {
+                        let batch =
+                            Batch::new(items[rows.clone()].into(), Origin::Items(rows.start));
+                        Ok::<_, Error>(convert(&batch, inner))
+                    };
+                    let done = parallel::map(round.iter(), threads.min(round.len()), run)?;
+                    done.into_iter().try_for_each(|converted| take(converted?))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,277 @@
+//! Turns columns into records.
+
+use std::borrow::Cow;
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use arrow_buffer::NullBuffer;
+use tfproto_core::parallel;
+use tfproto_core::wire::{self, WireType, delimited_len};
+
+use super::Typed;
+use crate::error::quote;
+use crate::records::Framing;
+use crate::{Error, Result};
+
+/// Each thread encodes about this much at a time.
+const PIECE_BYTES: usize = 512 << 10;
+const PIECES_PER_THREAD: usize = 8;
+
+pub type Items<'a> = Typed<Cow<'a, [i64]>, Cow<'a, [f32]>, Vec<&'a [u8]>>;
+
+/// One feature of every row.
+pub struct Feature<'a> {
+    pub name: &'a str,
+    /// For a feature list: which steps each row has.
+    pub steps: Option<Nesting<'a>>,
+    /// Which values each row has, or each step.
+    pub lists: Nesting<'a>,
+    pub values: Items<'a>,
+}
+
+/// Groups of items. A null row lacks the feature, and a null step has no kind.
+pub struct Nesting<'a> {
+    pub splits: Splits<'a>,
+    pub nulls: Option<NullBuffer>,
+}
+
+pub enum Splits<'a> {
+    /// Each group has this many.
+    Even(usize),
+    /// Where each group starts, and the last ends.
+    Uneven(Cow<'a, [i64]>),
+}
+
+impl Nesting<'_> {
+    #[inline(always)]
+    pub(crate) fn get(&self, at: usize) -> Option<Range<usize>> {
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(at)) {
+            return None;
+        }
+        Some(match &self.splits {
+            Splits::Even(width) => at * width..(at + 1) * width,
+            Splits::Uneven(splits) => splits[at] as usize..splits[at + 1] as usize,
+        })
+    }
+
+    /// How many items `groups` groups reach to, if the splits are sound.
+    fn reach(&self, groups: usize) -> Option<usize> {
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.len() < groups) {
+            return None;
+        }
+        match &self.splits {
+            Splits::Even(width) => groups.checked_mul(*width),
+            Splits::Uneven(splits) => {
+                let splits = splits.get(..=groups).filter(|s| s[0] >= 0 && s.is_sorted())?;
+                usize::try_from(splits[groups]).ok()
+            }
+        }
+    }
+}
+
+/// The size of a field with a one-byte key and `len` bytes of content.
+#[inline(always)]
+fn field_len(len: usize) -> usize {
+    1 + delimited_len(len)
+}
+
+#[inline(always)]
+fn put_header(number: u32, len: usize, out: &mut Vec<u8>) {
+    wire::put_key(number, WireType::LengthDelimited, out);
+    wire::put_varint(len as u64, out);
+}
+
+impl Feature<'_> {
+    /// Checks that `rows` rows lie within the values, and gives about how many bytes they take.
+    fn weigh(&self, rows: usize) -> Result<usize> {
+        let (len, bytes) = match &self.values {
+            Typed::Int64(values) => (values.len(), values.len() * 4),
+            Typed::Float(values) => (values.len(), values.len() * 4),
+            Typed::Bytes(values) => (values.len(), values.iter().map(|v| v.len() + 2).sum()),
+        };
+        let lists = self.steps.as_ref().map_or(Some(rows), |steps| steps.reach(rows));
+        match lists.and_then(|lists| self.lists.reach(lists)) {
+            Some(reach) if reach <= len => Ok(bytes + rows * (self.name.len() + 10)),
+            _ => Err(Error::Value(format!(
+                "feature {}: the row splits must ascend, and lie within the values",
+                quote(self.name)
+            ))),
+        }
+    }
+
+    /// The size of the packed run, or of the strings with their keys.
+    #[inline(always)]
+    fn run_len(&self, range: Range<usize>) -> usize {
+        match &self.values {
+            Typed::Int64(values) => values[range].iter().map(|v| wire::varint_len(*v as u64)).sum(),
+            Typed::Float(_) => range.len() * 4,
+            Typed::Bytes(values) => values[range].iter().map(|v| field_len(v.len())).sum(),
+        }
+    }
+
+    #[inline(always)]
+    fn list_len(&self, run: usize) -> usize {
+        if run == 0 || matches!(self.values, Typed::Bytes(_)) { run } else { field_len(run) }
+    }
+
+    /// Writes the content of a `Feature`.
+    #[inline(always)]
+    fn put_feature(&self, range: Range<usize>, run: usize, out: &mut Vec<u8>) {
+        let list = self.list_len(run);
+        put_header(self.values.dtype() as u32, list, out);
+        if list != run {
+            put_header(1, run, out);
+        }
+        match &self.values {
+            Typed::Int64(values) => {
+                values[range].iter().for_each(|v| wire::put_varint(*v as u64, out))
+            }
+            Typed::Float(values) => out.extend(values[range].iter().flat_map(|v| v.to_le_bytes())),
+            Typed::Bytes(values) => values[range].iter().for_each(|value| {
+                put_header(1, value.len(), out);
+                out.extend_from_slice(value);
+            }),
+        }
+    }
+
+    /// The size of a row's `Feature` or `FeatureList`, if it has one. Each run's size is noted.
+    #[inline(always)]
+    fn measure(&self, row: usize, runs: &mut Vec<usize>) -> Option<usize> {
+        let mut feature_len = |range| {
+            let run = self.run_len(range);
+            runs.push(run);
+            field_len(self.list_len(run))
+        };
+        let Some(steps) = &self.steps else { return self.lists.get(row).map(feature_len) };
+        let step_len = |step| field_len(self.lists.get(step).map_or(0, &mut feature_len));
+        Some(steps.get(row)?.map(step_len).sum())
+    }
+
+    #[inline(always)]
+    fn entry_len(&self, value: usize) -> usize {
+        field_len(self.name.len()) + field_len(value)
+    }
+
+    /// Writes a row's map entry, given what [`Self::measure`] found.
+    #[inline(always)]
+    fn put_entry(&self, row: usize, len: usize, runs: &mut &[usize], out: &mut Vec<u8>) {
+        put_header(1, self.entry_len(len), out);
+        put_header(1, self.name.len(), out);
+        out.extend_from_slice(self.name.as_bytes());
+        put_header(2, len, out);
+        let mut list =
+            |at| self.lists.get(at).and_then(|range| Some((range, *runs.split_off_first()?)));
+        let Some(steps) = &self.steps else {
+            return list(row).map_or((), |(range, run)| self.put_feature(range, run, out));
+        };
+        for step in steps.get(row).unwrap_or_default() {
+            let list = list(step);
+            put_header(1, list.as_ref().map_or(0, |(_, run)| field_len(self.list_len(*run))), out);
+            if let Some((range, run)) = list {
+                self.put_feature(range, run, out);
+            }
+        }
+    }
+}
+
+/// Encodes `rows` records, and gives their framed bytes to `take` in order, on this thread.
+///
+/// With any feature list the records are `SequenceExample`s, and the others are their context.
+pub fn encode<E: From<Error>>(
+    features: &[Feature],
+    rows: usize,
+    framing: Framing,
+    threads: Option<NonZeroUsize>,
+    mut take: impl FnMut(Vec<u8>) -> Result<(), E>,
+) -> Result<(), E> {
+    let bytes = rows * 18 + features.iter().map(|f| f.weigh(rows)).sum::<Result<usize>>()?;
+    let threads = parallel::thread_count(threads, bytes);
+    let row_bytes = bytes / rows.max(1) + 1;
+    let piece = PIECE_BYTES.div_ceil(row_bytes);
+    let round = if threads == 1 { piece } else { piece * threads * PIECES_PER_THREAD };
+    let (context, lists): (Vec<_>, Vec<_>) = features.iter().partition(|f| f.steps.is_none());
+    for first in (0..rows).step_by(round) {
+        let end = rows.min(first + round);
+        let pieces = (first..end).step_by(piece).map(|start| start..end.min(start + piece));
+        let encode = |rows: Range<usize>| {
+            let mut out = Vec::with_capacity(rows.len() * row_bytes);
+            encode_rows([&context, &lists], rows, framing, &mut out).map(|()| out)
+        };
+        parallel::map(pieces, threads, encode)?.into_iter().try_for_each(&mut take)?;
+    }
+    Ok(())
+}
+
+fn encode_rows(
+    maps: [&[&Feature]; 2],
+    rows: Range<usize>,
+    framing: Framing,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let maps = &maps[..if maps[1].is_empty() { 1 } else { 2 }];
+    let (mut runs, mut lens) = (Vec::new(), Vec::new());
+    for row in rows {
+        runs.clear();
+        lens.clear();
+        let mut sizes = [0; 2];
+        for (size, features) in sizes.iter_mut().zip(maps) {
+            for feature in *features {
+                let len = feature.measure(row, &mut runs);
+                *size += len.map_or(0, |len| field_len(feature.entry_len(len)));
+                lens.push(len);
+            }
+        }
+        let size = sizes[..maps.len()].iter().copied().map(field_len).sum();
+        framing.put(size, out, |out| {
+            let (mut runs, mut lens) = (&runs[..], lens.iter());
+            for ((number, size), features) in (1..).zip(sizes).zip(maps) {
+                put_header(number, size, out);
+                for (feature, len) in features.iter().zip(&mut lens) {
+                    if let Some(len) = len {
+                        feature.put_entry(row, *len, &mut runs, out);
+                    }
+                }
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// The values as int64. One that is too large is an error, unless it is null.
+pub fn narrow_integers(name: &str, values: &[u64], nulls: Option<&NullBuffer>) -> Result<Vec<i64>> {
+    match first_misfit(values, nulls, |value| i64::try_from(value).is_ok()) {
+        Some(value) => {
+            Err(Error::Value(format!("feature {}: {value} does not fit int64", quote(name))))
+        }
+        None => Ok(values.iter().map(|value| *value as i64).collect()),
+    }
+}
+
+/// The values as float32. One that would change is an error, unless it only has to be rounded and
+/// `round` allows that.
+pub fn narrow_floats(
+    name: &str,
+    values: &[f64],
+    nulls: Option<&NullBuffer>,
+    round: bool,
+) -> Result<Vec<f32>> {
+    let rounds = |value: f64| (value as f32).is_finite() == value.is_finite();
+    let is_exact = |value: f64| f64::from(value as f32) == value || value.is_nan();
+    let misfit = first_misfit(values, nulls, |v| if round { rounds(v) } else { is_exact(v) });
+    let Some(value) = misfit else { return Ok(values.iter().map(|value| *value as f32).collect()) };
+    let reason = if rounds(value) {
+        "is not exact in float32: convert the column, or pass round_floats=True"
+    } else {
+        "is too large for float32"
+    };
+    Err(Error::Value(format!("feature {}: {value:?} {reason}", quote(name))))
+}
+
+fn first_misfit<T: Copy>(
+    values: &[T],
+    nulls: Option<&NullBuffer>,
+    fits: impl Fn(T) -> bool,
+) -> Option<T> {
+    let is_valid = |at| nulls.is_none_or(|nulls| nulls.is_valid(at));
+    values.iter().enumerate().find(|(at, value)| !fits(**value) && is_valid(*at)).map(|(_, v)| *v)
+}

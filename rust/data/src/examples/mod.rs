@@ -1,0 +1,16 @@
+//! `Example` and `SequenceExample` to and from columns, with no message objects.
+
+mod column;
+mod encode;
+mod fill;
+mod names;
+mod parse;
+mod scan;
+mod survey;
+mod varied;
+
+pub use column::{Column, Dtype, Layout, Parsed, Span, Spec, Typed, Values};
+pub use encode::{Feature, Items, Nesting, Splits, encode, narrow_floats, narrow_integers};
+pub use parse::Parser;
+pub use scan::{Reading, Types};
+pub use survey::{Stats, Survey};

@@ -1,0 +1,206 @@
+//! Finds the features of a record that is encoded in the usual way.
+//!
+//! That means one key and one value in each entry, one packed run in each list, and no name twice.
+//! Any other record goes to the core, which refuses it or encodes it afresh in that way. So the
+//! rules for merging, overriding and unknown fields are the core's alone.
+
+use tfproto_core::wire::{self, WireType, varints};
+use tfproto_core::{Chunk, MAX_SIZE, Message, MessageType, Schema};
+
+use super::Dtype;
+use crate::{Error, Result};
+
+/// The one-byte keys of length-delimited fields 1 and 2.
+const FIRST: u8 = 0x0a;
+const SECOND: u8 = 0x12;
+
+#[derive(Clone, Copy)]
+pub struct Types {
+    example: &'static MessageType,
+    sequence: &'static MessageType,
+}
+
+/// What the records are taken for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    Example,
+    Sequence,
+    /// A `SequenceExample` where a record is valid as one, and else an `Example`.
+    Either,
+}
+
+impl Types {
+    pub fn of(schema: &'static Schema) -> Result<Self> {
+        let find = |name| schema.message(name).ok_or_else(|| Error::Value(format!("no {name}")));
+        Ok(Self {
+            example: find("tensorflow.Example")?,
+            sequence: find("tensorflow.SequenceExample")?,
+        })
+    }
+
+    pub(super) fn parse(
+        self,
+        reading: Reading,
+        record: &[u8],
+    ) -> tfproto_core::Result<Message<'_>> {
+        let parse = |ty| Message::parse(ty, Chunk::borrowed(record));
+        match reading {
+            Reading::Example => parse(self.example),
+            Reading::Sequence => parse(self.sequence),
+            Reading::Either => match parse(self.sequence) {
+                Err(tfproto_core::Error::Decode(_)) => parse(self.example),
+                parsed => parsed,
+            },
+        }
+    }
+
+    /// The same features in the usual encoding.
+    #[cold]
+    pub(super) fn rewrite(self, reading: Reading, record: &[u8]) -> tfproto_core::Result<Vec<u8>> {
+        self.parse(reading, record)?.discard_unknown_fields()?.to_deterministic_bytes()
+    }
+}
+
+/// Where a feature's values are in its record.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cell {
+    pub start: u32,
+    pub len: u32,
+    /// The number of strings or steps. Numbers are counted later, by [`Self::counted`].
+    pub count: u32,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Kind {
+    #[default]
+    Absent,
+    /// A `Feature` with none of its lists.
+    Unset,
+    Values(Dtype),
+    /// A `FeatureList`.
+    Steps,
+}
+
+impl Cell {
+    #[inline(always)]
+    fn new(record: &[u8], part: &[u8], count: usize, kind: Kind) -> Self {
+        let start = part.as_ptr().addr() - record.as_ptr().addr();
+        Self { start: start as u32, len: part.len() as u32, count: count as u32, kind }
+    }
+
+    #[inline(always)]
+    pub fn bytes(self, record: &[u8]) -> &[u8] {
+        &record[self.start as usize..][..self.len as usize]
+    }
+
+    /// The value of a run of exactly one integer.
+    #[inline(always)]
+    pub fn integer(self, record: &[u8]) -> Option<u64> {
+        varints::single(record.get(self.start as usize..)?, self.len as usize)
+    }
+
+    /// The cell with its count, unless its run of numbers is invalid.
+    #[inline(always)]
+    pub fn counted(self, record: &[u8]) -> Option<Self> {
+        let count = match self.kind {
+            Kind::Values(Dtype::Int64) if self.len <= 10 && self.integer(record).is_some() => 1,
+            Kind::Values(Dtype::Int64) => varints::count(self.bytes(record))? as u32,
+            Kind::Values(Dtype::Float) => self.len.is_multiple_of(4).then_some(self.len / 4)?,
+            _ => self.count,
+        };
+        Some(Self { count, ..self })
+    }
+
+    /// The counted steps of a feature list that [`features`] gave.
+    #[inline]
+    pub fn steps(self, record: &[u8]) -> impl Iterator<Item = Self> {
+        elements(self.bytes(record)).map_while(|step| feature(record, step)?.counted(record))
+    }
+}
+
+/// The values of field 1, up to the first thing that is not one.
+#[inline(always)]
+pub(super) fn elements(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || field(FIRST, &mut bytes))
+}
+
+#[inline(always)]
+fn field<'a>(key: u8, bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    *bytes = bytes.strip_prefix(&[key])?;
+    wire::delimited(bytes).ok()
+}
+
+/// A field that must be all of `bytes`.
+#[inline(always)]
+fn only_field(key: u8, mut bytes: &[u8]) -> Option<&[u8]> {
+    field(key, &mut bytes).filter(|_| bytes.is_empty())
+}
+
+/// Gives `visit` the name and cell of each feature and feature list, as they come.
+///
+/// `None`, from either function, means that the record is unusual or invalid. It is left to `visit`
+/// to refuse a repeated name, a name that is not UTF-8, and an invalid run of numbers.
+#[inline(always)]
+pub(super) fn features(
+    record: &[u8],
+    reading: Reading,
+    mut visit: impl FnMut(&[u8], Cell) -> Option<()>,
+) -> Option<()> {
+    let mut rest = Some(record).filter(|record| record.len() <= MAX_SIZE)?;
+    while let Some(&key) = rest.first() {
+        let is_lists = key == SECOND && reading != Reading::Example;
+        if key != FIRST && !is_lists {
+            skip_unknown(&mut rest, reading)?;
+            continue;
+        }
+        let mut entries = field(key, &mut rest)?;
+        while !entries.is_empty() {
+            let mut entry = field(FIRST, &mut entries)?;
+            let name = field(FIRST, &mut entry)?;
+            let value = only_field(SECOND, entry)?;
+            visit(name, if is_lists { list(record, value)? } else { feature(record, value)? })?;
+        }
+    }
+    Some(())
+}
+
+#[cold]
+fn skip_unknown(rest: &mut &[u8], reading: Reading) -> Option<()> {
+    let (number, wire) = wire::key(rest).ok()?;
+    let known = if reading == Reading::Example { 1 } else { 2 };
+    if number <= known || wire == WireType::StartGroup {
+        return None;
+    }
+    wire::payload(number, wire, rest).ok().map(drop)
+}
+
+#[inline(always)]
+fn feature(record: &[u8], bytes: &[u8]) -> Option<Cell> {
+    let Some(&key) = bytes.first() else { return Some(Cell::new(record, bytes, 0, Kind::Unset)) };
+    let list = only_field(key, bytes)?;
+    if key == FIRST {
+        let (mut rest, mut count) = (list, 0);
+        while !rest.is_empty() {
+            field(FIRST, &mut rest)?;
+            count += 1;
+        }
+        return Some(Cell::new(record, list, count, Kind::Values(Dtype::Bytes)));
+    }
+    // The two numeric keys, 0x12 and 0x1a, differ in one bit. Shuffled records mix them at random.
+    if key & !8 != SECOND {
+        return None;
+    }
+    let dtype = std::hint::select_unpredictable(key == SECOND, Dtype::Float, Dtype::Int64);
+    let run = if list.is_empty() { list } else { only_field(FIRST, list)? };
+    Some(Cell::new(record, run, 0, Kind::Values(dtype)))
+}
+
+fn list(record: &[u8], bytes: &[u8]) -> Option<Cell> {
+    let (mut rest, mut count) = (bytes, 0);
+    while !rest.is_empty() {
+        feature(record, field(FIRST, &mut rest)?)?.counted(record)?;
+        count += 1;
+    }
+    Some(Cell::new(record, bytes, count, Kind::Steps))
+}

@@ -1,0 +1,63 @@
+//! Frames and compresses records. The caller writes the bytes out.
+
+use flate2::{Compress, FlushCompress, Status};
+use tfproto_core::interrupt;
+
+use super::{Compression, Framing};
+use crate::{Error, Result};
+
+/// Bytes are handed over, and compressed, in pieces of about this size.
+const PIECE: usize = 256 << 10;
+
+pub struct Writer {
+    pub framing: Framing,
+    /// Framed records that have not been handed over.
+    pub pending: Vec<u8>,
+    deflater: Option<Compress>,
+}
+
+impl Writer {
+    pub fn new(framing: Framing, compression: Option<Compression>) -> Self {
+        Self { framing, pending: Vec::new(), deflater: compression.map(Compression::deflater) }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.pending.len() >= PIECE
+    }
+
+    /// The file's next bytes. The compressor may hold some back.
+    pub fn take(&mut self) -> Result<Vec<u8>> {
+        self.drain(FlushCompress::None)
+    }
+
+    /// The next bytes, after which a reader can get every record so far.
+    pub fn flush(&mut self) -> Result<Vec<u8>> {
+        self.drain(FlushCompress::Sync)
+    }
+
+    /// The file's last bytes.
+    pub fn finish(&mut self) -> Result<Vec<u8>> {
+        self.drain(FlushCompress::Finish)
+    }
+
+    fn drain(&mut self, flush: FlushCompress) -> Result<Vec<u8>> {
+        let Some(deflater) = &mut self.deflater else {
+            return Ok(std::mem::take(&mut self.pending));
+        };
+        let (mut rest, mut out) = (&self.pending[..], Vec::new());
+        loop {
+            interrupt::poll()?;
+            out.try_reserve(PIECE)?;
+            let (piece, before) = (&rest[..rest.len().min(PIECE)], deflater.total_in());
+            let mode = if piece.len() == rest.len() { flush } else { FlushCompress::None };
+            let status = deflater.compress_vec(piece, &mut out, mode);
+            let status = status.map_err(|error| Error::Value(error.to_string()))?;
+            rest = &rest[(deflater.total_in() - before) as usize..];
+            // zlib has done all that was asked once it leaves room in the output.
+            if status == Status::StreamEnd || rest.is_empty() && out.len() < out.capacity() {
+                self.pending.clear();
+                return Ok(out);
+            }
+        }
+    }
+}
