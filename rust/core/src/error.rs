@@ -71,6 +71,7 @@ impl From<DecodeError> for Error {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fault {
     Truncated,
+    StreamEnded,
     BadVarint,
     BadKey,
     BadLength,
@@ -85,6 +86,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Truncated => "a field runs past the end of its message",
+            Self::StreamEnded => "the stream ends inside the message",
             Self::BadVarint => "a varint has more than 64 bits",
             Self::BadKey => "a key has an invalid field number or wire type",
             Self::BadLength => "a length takes more than 5 bytes",

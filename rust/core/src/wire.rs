@@ -11,7 +11,7 @@ use crate::MAX_DEPTH;
 use crate::error::Fault;
 
 /// Keys and lengths are 32-bit numbers, so they take at most this many bytes.
-const MAX_VARINT32: usize = 5;
+pub const MAX_VARINT32: usize = 5;
 
 /// One field's value as it stands on the wire.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -77,13 +77,9 @@ impl<'a> Message<'a> {
     }
 
     /// Freezes a level. Every constructor and every edit ends here.
+    #[inline]
     pub fn new(mut level: Level<'a>) -> Result<Self> {
-        let (size, depth) = level.measure()?;
-        if size <= SMALL {
-            return Ok(level.flatten(size, depth));
-        }
-        level.share();
-        Ok(Self { ty: level.ty(), depth, body: Body::Built(Arc::new(Built { level, size })) })
+        level.snapshot()
     }
 
     #[inline]
@@ -227,7 +223,18 @@ impl<'a> Message<'a> {
     }
 }
 
-impl Level<'_> {
+impl<'a> Level<'a> {
+    /// The level as it now stands. Later edits copy the containers that they share with it.
+    pub fn snapshot(&mut self) -> Result<Message<'a>> {
+        let (size, depth) = self.measure()?;
+        if size <= SMALL {
+            return Ok(self.flatten(size, depth));
+        }
+        self.share();
+        let body = Body::Built(Arc::new(Built { level: self.clone(), size }));
+        Ok(Message { ty: self.ty(), depth, body })
+    }
+
     /// The encoded size and a bound on the depth, if both are within their limits.
     #[inline]
     fn measure(&self) -> Result<(usize, u8)> {

@@ -1,0 +1,174 @@
+//! Builders: one mutable level, which `build` freezes.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use tfproto_core::{Level, Message};
+
+use crate::class::{Class, Member};
+use crate::convert::{Reader, to_python};
+use crate::edit::Edit;
+use crate::errors::OrRaise;
+use crate::message::{find_member, find_oneof};
+use crate::raw::Origin;
+use crate::{PyMessage, unknown};
+
+/// The base class of all builders. Every edit returns the builder, so calls chain.
+#[pyclass(frozen, subclass, immutable_type, module = "tfproto")]
+pub struct Builder {
+    class: &'static Class,
+    /// Values are converted before the lock is taken, and after it is released.
+    level: Mutex<Level<'static>>,
+}
+
+impl Builder {
+    #[inline]
+    pub fn start<'py>(
+        py: Python<'py>,
+        class: &'static Class,
+        prototype: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let level = match prototype.filter(|prototype| !prototype.is_none()) {
+            Some(prototype) => {
+                class.expect_instance(prototype, "the prototype must be")?.share(py).to_level()
+            }
+            None => Level::new(class.ty),
+        };
+        class.builder_subtype(py)?.instance(py, Self { class, level: level.into() })
+    }
+
+    /// `object`, if it is a builder of `class`.
+    #[inline(always)]
+    pub fn of_class<'a>(object: &'a Bound<'_, PyAny>, class: &'static Class) -> Option<&'a Self> {
+        object
+            .cast::<Self>()
+            .ok()
+            .map(Bound::get)
+            .filter(|builder| std::ptr::eq(builder.class, class))
+    }
+
+    #[inline(always)]
+    fn level(&self) -> MutexGuard<'_, Level<'static>> {
+        self.level.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline(always)]
+    pub fn apply(&self, member: &Member, edit: Edit) {
+        edit.apply(member.field, &mut self.level());
+    }
+
+    pub fn has(&self, member: &Member) -> bool {
+        self.level().get(member.field).is_some()
+    }
+
+    pub fn read<'py>(&self, py: Python<'py>, member: &Member) -> PyResult<Bound<'py, PyAny>> {
+        let value = self.level().get(member.field).cloned();
+        to_python(py, member, value.as_ref(), Origin::SHARED)
+    }
+
+    #[inline]
+    pub fn freeze(&self) -> PyResult<Message<'static>> {
+        let frozen = self.level().snapshot();
+        frozen.or_raise()
+    }
+}
+
+#[pymethods]
+impl Builder {
+    /// The message as it now stands. The builder can go on, and does not change the message.
+    fn build<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMessage>> {
+        self.class.wrap(py, self.freeze()?)
+    }
+
+    /// Unset every field.
+    fn clear(this: Bound<'_, Self>) -> Bound<'_, Self> {
+        *this.get().level() = Level::new(this.get().class.ty);
+        this
+    }
+
+    /// Merge a message in, by protobuf's rules.
+    #[pyo3(signature = (message, /))]
+    fn merge_from<'py>(
+        this: Bound<'py, Self>,
+        message: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let other = this.get().class.expect_instance(message, "merge_from takes")?.share(this.py());
+        let merged = this.get().level().merge_from(&other);
+        merged.or_raise().map(|()| this)
+    }
+
+    /// The name of the member that is set of a oneof, or `None`.
+    #[pyo3(signature = (oneof, /))]
+    fn which_oneof(&self, py: Python<'_>, oneof: &str) -> PyResult<Option<&'static Py<PyString>>> {
+        let index = find_oneof(py, self.class, oneof)?;
+        let members = &self.class.members;
+        Ok(self.level().oneof_member(index).map(|field| &members[field.index].interned_name))
+    }
+
+    /// The value of a field or an extension, given by name or by descriptor.
+    #[pyo3(signature = (field, /))]
+    fn get_field<'py>(&self, field: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        self.read(field.py(), find_member(self.class, field)?)
+    }
+
+    /// Whether a field with presence is set.
+    #[pyo3(signature = (field, /))]
+    fn has_field(&self, field: &Bound<'_, PyAny>) -> PyResult<bool> {
+        Ok(self.has(find_member(self.class, field)?.require_presence()?))
+    }
+
+    /// Replace one field.
+    #[pyo3(signature = (field, value, /))]
+    fn set_field<'py>(
+        this: Bound<'py, Self>,
+        field: &Bound<'py, PyAny>,
+        value: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let member = find_member(this.get().class, field)?;
+        this.get().apply(member, Edit::Set(Reader::new(member).field(value)?));
+        Ok(this)
+    }
+
+    /// Unset one field.
+    #[pyo3(signature = (field, /))]
+    fn clear_field<'py>(
+        this: Bound<'py, Self>,
+        field: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        this.get().apply(find_member(this.get().class, field)?, Edit::Clear);
+        Ok(this)
+    }
+
+    /// The fields that the schema does not know.
+    #[getter]
+    fn unknown_fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let encoded = self.level().unknown().to_vec();
+        unknown::to_python(py, &encoded)
+    }
+
+    /// Replace the unknown fields.
+    #[pyo3(signature = (fields, /))]
+    fn set_unknown_fields<'py>(
+        this: Bound<'py, Self>,
+        fields: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let encoded = unknown::from_python(fields)?;
+        unknown::set(&mut this.get().level(), &encoded)?;
+        Ok(this)
+    }
+
+    fn __setattr__(&self, name: &Bound<'_, PyAny>, _value: &Bound<'_, PyAny>) -> PyResult<()> {
+        Err(self.class.refuse_assignment(name, "a builder's fields are not assigned", "set"))
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("{}.to_builder()", self.build(py)?.get().__repr__(py)?))
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<impl IntoPyObject<'py>> {
+        let py = this.py();
+        let to_builder = py.import("operator")?.call_method1("methodcaller", ("to_builder",))?;
+        Ok((to_builder, (this.get().build(py)?,)))
+    }
+}

@@ -1,0 +1,271 @@
+//! Ties a message type to its Python class and its builder class, which are made on first use.
+
+use std::sync::OnceLock;
+
+use pyo3::exceptions::{PyAttributeError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple, PyType};
+use tfproto_core::{EnumType, Field, Message, MessageType};
+
+use crate::builder::Builder;
+use crate::descriptors::MessageDescriptor;
+use crate::enums::EnumClass;
+use crate::errors::{no_such, type_name};
+use crate::helper::{self, Receiver};
+use crate::names::{Namespace, module_and_qualname};
+use crate::raw::{self, Origin, Subtype};
+use crate::schema::{Registry, once};
+use crate::{PyMessage, docstrings, unknown};
+
+pub struct Class {
+    pub ty: &'static MessageType,
+    /// In the order of [`MessageType::fields`].
+    pub members: Vec<Member>,
+    subtype: OnceLock<Subtype<PyMessage>>,
+    builder: OnceLock<Subtype<Builder>>,
+    default: OnceLock<Py<PyMessage>>,
+}
+
+/// A field as Python sees it.
+pub struct Member {
+    /// The field's place in [`Class::members`], and the slot that caches its value.
+    pub index: usize,
+    pub field: &'static Field,
+    /// The attribute and keyword. For an extension, its full name.
+    pub name: String,
+    pub interned_name: Py<PyString>,
+    /// The key in `to_dict`: the name in the .proto file, or an extension's full name.
+    pub key: Py<PyString>,
+    child: OnceLock<&'static Class>,
+    enumeration: OnceLock<&'static EnumClass>,
+}
+
+impl Member {
+    /// The class of the field's messages, which have type `ty`.
+    #[inline(always)]
+    pub fn child(&self, py: Python<'_>, ty: &'static MessageType) -> PyResult<&'static Class> {
+        once(&self.child, || Ok(Class::of(py, ty))).copied()
+    }
+
+    /// The class of the field's enum values, which have type `ty`.
+    #[inline(always)]
+    pub fn enumeration(
+        &self,
+        py: Python<'_>,
+        ty: &'static EnumType,
+    ) -> PyResult<&'static EnumClass> {
+        once(&self.enumeration, || EnumClass::of(py, ty)).copied()
+    }
+}
+
+impl Class {
+    pub fn of(py: Python<'_>, ty: &'static MessageType) -> &'static Self {
+        static CLASSES: Registry<Class> = Registry::new();
+        CLASSES.get(ty, || {
+            // A name that needs no underscore is never given to a field that needs one.
+            let (reserved, mut names) = (Namespace::new(), Namespace::new());
+            let is_plain = |field: &Field| reserved.is_free(field.name);
+            ty.declared_fields().filter(|f| is_plain(f)).for_each(|f| _ = names.claim(f.name));
+            let member = |field: &'static Field| {
+                let key = if field.is_extension { &field.full_name } else { field.name };
+                let name = if field.is_extension || is_plain(field) {
+                    key.into()
+                } else {
+                    names.claim(key)
+                };
+                let key = if key == unknown::KEYWORD { &name } else { key };
+                let [interned_name, key] =
+                    [&name, key].map(|text| PyString::intern(py, text).unbind());
+                let (child, enumeration) = Default::default();
+                Member { index: field.index, field, name, interned_name, key, child, enumeration }
+            };
+            let (subtype, builder, default) = Default::default();
+            Self {
+                ty,
+                members: ty.fields().iter().map(member).collect(),
+                subtype,
+                builder,
+                default,
+            }
+        })
+    }
+
+    /// The class behind a Python message class.
+    pub fn from_python(object: &Bound<'_, PyAny>) -> PyResult<&'static Self> {
+        raw::class_of::<PyMessage>(object).ok_or_else(|| {
+            let found = match object.cast::<PyType>() {
+                Ok(class) => class.to_string(),
+                Err(_) => format!("an instance of {}", type_name(object)),
+            };
+            PyTypeError::new_err(format!("expected a tfproto message class, not {found}"))
+        })
+    }
+
+    /// The members that are attributes, in the order of the .proto file.
+    pub fn attributes(&'static self) -> impl Iterator<Item = &'static Member> {
+        self.ty.declared_fields().map(|field| &self.members[field.index])
+    }
+
+    /// Finds a field by its Python name or by its name in the .proto file.
+    #[inline]
+    pub fn member_named(&'static self, name: &Bound<'_, PyAny>) -> Option<&'static Member> {
+        self.members.iter().find(|member| member.interned_name.is(name)).or_else(|| {
+            let name =
+                name.cast::<PyString>().ok()?.to_str().ok().filter(|n| *n != unknown::KEYWORD)?;
+            let renamed = || self.members.iter().find(|member| member.name == name);
+            self.ty.field_named(name).map(|field| &self.members[field.index]).or_else(renamed)
+        })
+    }
+
+    #[cold]
+    pub fn no_such_field(&'static self, name: &Bound<'_, PyAny>) -> String {
+        let known = self.members.iter().map(|member| &*member.name);
+        no_such(name.py(), self.ty.full_name, "field", &name.to_string(), known)
+    }
+
+    /// `message` as a Python object. It must have this class's type.
+    #[inline(always)]
+    pub fn wrap<'py>(
+        &'static self,
+        py: Python<'py>,
+        message: Message<'static>,
+    ) -> PyResult<Bound<'py, PyMessage>> {
+        Origin::SHARED.wrap(py, self, message)
+    }
+
+    /// `object`, if it is a message of this class.
+    #[inline(always)]
+    pub fn instance<'a>(&'static self, object: &'a Bound<'_, PyAny>) -> Option<&'a PyMessage> {
+        object
+            .cast::<PyMessage>()
+            .ok()
+            .map(Bound::get)
+            .filter(|found| std::ptr::eq(found.class(), self))
+    }
+
+    /// `object` as a message of this class, or a `TypeError` that starts with `needed_by`.
+    pub fn expect_instance<'a>(
+        &'static self,
+        object: &'a Bound<'_, PyAny>,
+        needed_by: &str,
+    ) -> PyResult<&'a PyMessage> {
+        self.instance(object).ok_or_else(|| {
+            let (name, found) = (self.ty.full_name, type_name(object));
+            let hint = if name == found { " from another schema" } else { "" };
+            PyTypeError::new_err(format!("{needed_by} a {name}, not {found}{hint}"))
+        })
+    }
+
+    pub fn default_instance<'py>(
+        &'static self,
+        py: Python<'py>,
+    ) -> PyResult<Bound<'py, PyMessage>> {
+        let make = || Ok(self.wrap(py, Message::empty(self.ty))?.unbind());
+        Ok(once(&self.default, make)?.bind(py).clone())
+    }
+
+    /// The slot that caches which fields are set. It follows those of the fields.
+    pub fn presence_slot(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn hash_slot(&self) -> usize {
+        self.members.len() + 1
+    }
+
+    pub fn qualname(&self) -> &'static str {
+        self.module_and_qualname().1
+    }
+
+    fn module_and_qualname(&self) -> (String, &'static str) {
+        module_and_qualname(self.ty.schema, self.ty.file.package(), self.ty.full_name)
+    }
+
+    #[inline(always)]
+    pub fn subtype(&'static self, py: Python<'_>) -> PyResult<&'static Subtype<PyMessage>> {
+        once(&self.subtype, || {
+            Subtype::new(py, self, self.qualname(), self.hash_slot() + 1, |class, namespace| {
+                let mut names = self.fill_shared(namespace, docstrings::of_message(self.ty))?;
+                namespace.set_item("parse_from", raw::bound_parse_from(class)?)?;
+                namespace.set_item("__match_args__", PyTuple::empty(py))?;
+                namespace.set_item("Builder", Nested(Lazy::Builder(self)))?;
+                for ty in self.ty.nested_messages().filter(|ty| !ty.is_map_entry()) {
+                    namespace.set_item(names.claim(ty.proto.name()), Nested(Lazy::Message(ty)))?;
+                }
+                for ty in self.ty.nested_enums() {
+                    namespace.set_item(names.claim(ty.proto.name()), Nested(Lazy::Enum(ty)))?;
+                }
+                for Field { name, number, .. } in self.ty.declared_fields() {
+                    let constant = format!("{}_FIELD_NUMBER", name.to_ascii_uppercase());
+                    namespace.set_item(names.claim(constant), number)?;
+                }
+                helper::add_all(self, Receiver::Message, &mut names, namespace)
+            })
+        })
+    }
+
+    #[inline(always)]
+    pub fn builder_subtype(&'static self, py: Python<'_>) -> PyResult<&'static Subtype<Builder>> {
+        once(&self.builder, || {
+            Subtype::new(py, self, &format!("{}.Builder", self.qualname()), 0, |_, namespace| {
+                let doc = format!("A mutable `{}`. `build()` freezes it.", self.qualname());
+                let mut names = self.fill_shared(namespace, doc)?;
+                helper::add_all(self, Receiver::Builder, &mut names, namespace)
+            })
+        })
+    }
+
+    /// Adds what a message class and its builder both have, and gives the names that are taken.
+    fn fill_shared(
+        &'static self,
+        namespace: &Bound<'_, PyDict>,
+        doc: String,
+    ) -> PyResult<Namespace> {
+        namespace.set_item("__module__", self.module_and_qualname().0)?;
+        namespace.set_item("__doc__", doc)?;
+        namespace.set_item("DESCRIPTOR", MessageDescriptor(self.ty))?;
+        let mut names = Namespace::new();
+        self.attributes().for_each(|member| _ = names.claim(&*member.name));
+        Ok(names)
+    }
+
+    /// The error for an assignment to an attribute. `advice` is the prefix of the helper to use.
+    pub fn refuse_assignment(
+        &'static self,
+        name: &Bound<'_, PyAny>,
+        why: &str,
+        advice: &str,
+    ) -> PyErr {
+        PyAttributeError::new_err(match self.member_named(name) {
+            Some(member) => format!("{why}; use {advice}_{}()", member.field.name),
+            None => self.no_such_field(name),
+        })
+    }
+}
+
+/// A class inside a message class. It is made when it is first looked up.
+#[pyclass(frozen, module = "tfproto._native")]
+struct Nested(Lazy);
+
+enum Lazy {
+    Message(&'static MessageType),
+    Enum(&'static EnumType),
+    Builder(&'static Class),
+}
+
+#[pymethods]
+impl Nested {
+    fn __get__<'py>(
+        &self,
+        py: Python<'py>,
+        _instance: Option<&Bound<'py, PyAny>>,
+        _owner: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyType>> {
+        Ok(match self.0 {
+            Lazy::Message(ty) => Class::of(py, ty).subtype(py)?.bind(py),
+            Lazy::Enum(ty) => EnumClass::of(py, ty)?.class.bind(py),
+            Lazy::Builder(class) => class.builder_subtype(py)?.bind(py),
+        }
+        .clone())
+    }
+}

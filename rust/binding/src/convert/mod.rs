@@ -1,0 +1,9 @@
+//! Field values to and from Python objects.
+
+mod arrays;
+mod floats;
+mod from_python;
+mod to_python;
+
+pub use from_python::{Reader, exact_bytes, from_mapping};
+pub use to_python::{element_to_python, key_to_python, scalar_to_python, to_python};

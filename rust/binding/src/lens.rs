@@ -1,0 +1,279 @@
+//! Lenses: a path that is checked as it is spelled, and the update at its end.
+
+use pyo3::exceptions::{PyAttributeError, PyIndexError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use pyo3::{PyTraverseError, PyVisit};
+use tfproto_core::message::lens::{Change, update};
+use tfproto_core::message::path::{Path, Segment};
+use tfproto_core::{Field, Message, Shape, Value};
+
+use crate::class::{Class, Member};
+use crate::convert::{Reader, element_to_python, to_python};
+use crate::errors::{Raised, type_name};
+use crate::message::find_member;
+use crate::raw::Origin;
+
+/// A place in a message: the message itself, a field, an element, or each of many.
+#[pyclass(frozen, immutable_type, module = "tfproto")]
+#[derive(Clone)]
+pub struct Lens {
+    root: &'static Class,
+    path: Path<'static>,
+    focus: Focus,
+}
+
+#[derive(Clone, Copy)]
+enum Focus {
+    Root,
+    Field(&'static Member),
+    /// One element of a repeated field, or one value of a map.
+    Element(&'static Member),
+}
+
+/// An edit that `Message.update` applies.
+#[pyclass(frozen, immutable_type, module = "tfproto")]
+pub struct Update {
+    lens: Lens,
+    action: Action,
+}
+
+enum Action {
+    Set(Value<'static>),
+    Clear,
+    Extend(Value<'static>),
+    Modify(Py<PyAny>),
+}
+
+/// Calls `function` with a lens on `message`, and applies the update that it returns.
+pub fn apply(
+    root: &'static Class,
+    message: &Message<'static>,
+    function: &Bound<'_, PyAny>,
+) -> PyResult<Message<'static>> {
+    let result = function.call1((Lens { root, path: Path::default(), focus: Focus::Root },))?;
+    let Ok(found) = result.cast::<Update>().map(Bound::get) else {
+        return Err(PyTypeError::new_err(format!(
+            "a function given to update must return one set, modify, clear, append or extend of \
+             its lens, not {}",
+            type_name(&result)
+        )));
+    };
+    if !std::ptr::eq(found.lens.root, root) {
+        let message = format!(
+            "the update is for {}, not {}",
+            found.lens.root.ty.full_name, root.ty.full_name
+        );
+        return Err(PyTypeError::new_err(message));
+    }
+    Ok(update(message, &found.lens.path.0, &mut Applier { py: function.py(), update: found })?)
+}
+
+impl Lens {
+    fn then(&self, segment: Segment<'static>, focus: Focus) -> Self {
+        let mut path = self.path.clone();
+        path.0.push(segment);
+        Self { root: self.root, path, focus }
+    }
+
+    fn place(&self) -> String {
+        let dot = if self.path.0.is_empty() { "" } else { "." };
+        format!("{}{dot}{}", self.root.qualname(), self.path)
+    }
+
+    /// The class of the message in focus.
+    fn class(&self, py: Python<'_>) -> PyResult<&'static Class> {
+        let member = match self.focus {
+            Focus::Root => return Ok(self.root),
+            Focus::Field(member) if !member.field.is_singular() => {
+                let message =
+                    format!("{} holds many values: choose with [...] or .each()", self.place());
+                return Err(PyAttributeError::new_err(message));
+            }
+            Focus::Field(member) | Focus::Element(member) => member,
+        };
+        let kind = member.field.element().kind;
+        let refuse = || {
+            PyAttributeError::new_err(format!(
+                "{} is a {}, which has no fields",
+                self.place(),
+                kind.name()
+            ))
+        };
+        member.child(py, kind.message().ok_or_else(refuse)?)
+    }
+
+    /// The repeated or map field in focus.
+    fn container(&self, needed_by: &str) -> PyResult<&'static Member> {
+        match self.focus {
+            Focus::Field(member) if !member.field.is_singular() => Ok(member),
+            _ => Err(PyTypeError::new_err(format!(
+                "{needed_by} needs a repeated field or a map, and {} is neither",
+                self.place()
+            ))),
+        }
+    }
+
+    fn read(&self, object: &Bound<'_, PyAny>) -> PyResult<Value<'static>> {
+        match self.focus {
+            Focus::Root => Ok(Value::Message(
+                self.root.expect_instance(object, "the lens takes")?.share(object.py()),
+            )),
+            Focus::Field(member) => Reader::new(member).field(object),
+            Focus::Element(member) => Reader::new(member).element(object),
+        }
+    }
+
+    fn show<'py>(
+        &self,
+        py: Python<'py>,
+        value: Option<Value<'static>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        match self.focus {
+            Focus::Root => {
+                let message = value.as_ref().and_then(Value::message).cloned();
+                Ok(self.root.wrap(py, message.unwrap_or(Message::empty(self.root.ty)))?.into_any())
+            }
+            Focus::Field(member) => to_python(py, member, value.as_ref(), Origin::SHARED),
+            Focus::Element(member) => {
+                let value = value.unwrap_or_else(|| member.field.element().default_value());
+                element_to_python(py, member, &value, Origin::SHARED)
+            }
+        }
+    }
+
+    fn ending(&self, action: Action) -> Update {
+        Update { lens: self.clone(), action }
+    }
+}
+
+#[pymethods]
+impl Lens {
+    fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<Self> {
+        let class = self.class(name.py())?;
+        let missing = || PyAttributeError::new_err(class.no_such_field(name));
+        let member = class.member_named(name).ok_or_else(missing)?;
+        Ok(self.then(Segment::Field(member.field), Focus::Field(member)))
+    }
+
+    /// An element by index, a map's value by key, or a field or extension by descriptor.
+    fn __getitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if key.is_instance_of::<crate::descriptors::FieldDescriptor>() {
+            let member = find_member(self.class(key.py())?, key)?;
+            return Ok(self.then(Segment::Field(member.field), Focus::Field(member)));
+        }
+        let member = self.container("[...]")?;
+        let segment = match member.field.shape {
+            Shape::Map { key: field, .. } => {
+                Segment::Key(field.kind, Reader::new(member).key(key)?)
+            }
+            _ => Segment::Index(key.extract().map_err(|_| {
+                PyTypeError::new_err(format!(
+                    "{} takes an index, not {}",
+                    self.place(),
+                    type_name(key)
+                ))
+            })?),
+        };
+        Ok(self.then(segment, Focus::Element(member)))
+    }
+
+    /// Indexing never ends, so Python must not try to iterate that way.
+    fn __iter__(&self) -> PyResult<()> {
+        Err(PyTypeError::new_err("a lens holds no values; use .each() or .modify()"))
+    }
+
+    /// Every element of a repeated field, or every value of a map.
+    fn each(&self) -> PyResult<Self> {
+        Ok(self.then(Segment::Each, Focus::Element(self.container("each")?)))
+    }
+
+    /// Replace the value.
+    #[pyo3(signature = (value, /))]
+    fn set(&self, value: &Bound<'_, PyAny>) -> PyResult<Update> {
+        Ok(self.ending(Action::Set(self.read(value)?)))
+    }
+
+    /// Replace the value by `function`'s result for it.
+    #[pyo3(signature = (function, /))]
+    fn modify(&self, function: Bound<'_, PyAny>) -> PyResult<Update> {
+        if !function.is_callable() {
+            return Err(PyTypeError::new_err(format!(
+                "modify takes a function, not {}",
+                type_name(&function)
+            )));
+        }
+        Ok(self.ending(Action::Modify(function.unbind())))
+    }
+
+    /// Unset a field, or remove an element or a map's entry.
+    fn clear(&self) -> Update {
+        self.ending(Action::Clear)
+    }
+
+    /// Add an element to a repeated field.
+    #[pyo3(signature = (value, /))]
+    fn append(&self, value: Bound<'_, PyAny>) -> PyResult<Update> {
+        let member = self.container("append")?;
+        if let Shape::Map { .. } = member.field.shape {
+            return Err(PyTypeError::new_err(format!(
+                "{} is a map: use [key].set(value)",
+                self.place()
+            )));
+        }
+        Ok(self.ending(Action::Extend(Reader::new(member).elements(&[value])?)))
+    }
+
+    /// Add an iterable's elements to a repeated field, or a mapping's entries to a map.
+    #[pyo3(signature = (values, /))]
+    fn extend(&self, values: &Bound<'_, PyAny>) -> PyResult<Update> {
+        Ok(self.ending(Action::Extend(Reader::new(self.container("extend")?).field(values)?)))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<lens on {}>", self.place())
+    }
+}
+
+#[pymethods]
+impl Update {
+    fn __repr__(&self) -> String {
+        format!("<update of {}>", self.lens.place())
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        if let Action::Modify(function) = &self.action { visit.call(function) } else { Ok(()) }
+    }
+}
+
+struct Applier<'u, 'py> {
+    py: Python<'py>,
+    update: &'u Update,
+}
+
+impl Change<'static> for Applier<'_, '_> {
+    type Error = Raised;
+
+    fn apply(&mut self, old: Option<Value<'static>>) -> Result<Option<Value<'static>>, Raised> {
+        let Update { lens, action } = self.update;
+        Ok(match (action, old) {
+            (Action::Clear, _) => None,
+            (Action::Set(new), _) | (Action::Extend(new), None) => Some(new.clone()),
+            (Action::Extend(more), Some(mut value)) => {
+                value.extend(more.clone());
+                Some(value)
+            }
+            (Action::Modify(function), old) => {
+                Some(lens.read(&function.bind(self.py).call1((lens.show(self.py, old)?,))?)?)
+            }
+        })
+    }
+
+    fn index_error(&self, field: &Field, index: isize, len: usize) -> Raised {
+        let name = &field.full_name;
+        PyIndexError::new_err(format!(
+            "index {index} is out of range for {name}, which has {len} elements"
+        ))
+        .into()
+    }
+}

@@ -1,0 +1,91 @@
+//! Messages to and from plain dicts.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyType};
+use tfproto_core::interrupt::Ticker;
+use tfproto_core::{Message, Shape, Value};
+
+use crate::class::{Class, Member};
+use crate::convert::{from_mapping, key_to_python, scalar_to_python};
+use crate::errors::{OrRaise, type_name};
+use crate::{PyMessage, unknown};
+
+struct Writer<'py> {
+    py: Python<'py>,
+    ticker: Ticker,
+}
+
+impl<'py> Writer<'py> {
+    fn message(
+        &mut self,
+        class: &'static Class,
+        message: &Message<'_>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        self.ticker.tick(message.size() + 1).or_raise()?;
+        let (dict, level) = (PyDict::new(self.py), message.level());
+        for (field, value) in level.fields() {
+            let member = &class.members[field.index];
+            dict.set_item(&member.key, self.field(member, value)?)?;
+        }
+        if !level.unknown().is_empty() {
+            dict.set_item(unknown::KEYWORD, unknown::to_python(self.py, level.unknown())?)?;
+        }
+        Ok(dict)
+    }
+
+    fn field(&mut self, member: &Member, value: &Value<'_>) -> PyResult<Bound<'py, PyAny>> {
+        match member.field.shape {
+            Shape::Singular => self.element(member, value),
+            Shape::Repeated => {
+                let list = PyList::empty(self.py);
+                for element in value.elements(member.field.kind) {
+                    list.append(self.element(member, &element)?)?;
+                }
+                Ok(list.into_any())
+            }
+            Shape::Map { key: key_field, .. } => {
+                let dict = PyDict::new(self.py);
+                for (key, value) in value.entries() {
+                    dict.set_item(
+                        key_to_python(self.py, key_field.kind, key)?,
+                        self.element(member, value)?,
+                    )?;
+                }
+                Ok(dict.into_any())
+            }
+        }
+    }
+
+    #[inline]
+    fn element(&mut self, member: &Member, value: &Value<'_>) -> PyResult<Bound<'py, PyAny>> {
+        match value {
+            Value::Message(child) => {
+                Ok(self.message(member.child(self.py, child.ty())?, child)?.into_any())
+            }
+            _ => scalar_to_python(self.py, member, value),
+        }
+    }
+}
+
+#[pymethods]
+impl PyMessage {
+    /// The fields that are set, by their names in the .proto file, as dicts, lists and values.
+    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        Writer { py, ticker: Ticker::default() }.message(self.class(), self.view())
+    }
+
+    /// The reverse of `to_dict`.
+    #[classmethod]
+    #[pyo3(signature = (fields, /))]
+    fn from_dict<'py>(
+        cls: &Bound<'py, PyType>,
+        fields: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let class = Class::from_python(cls)?;
+        let refuse = || {
+            PyTypeError::new_err(format!("from_dict takes a mapping, not {}", type_name(fields)))
+        };
+        class.wrap(cls.py(), from_mapping(class, fields, 0)?.ok_or_else(refuse)?)
+    }
+}

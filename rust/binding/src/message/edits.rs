@@ -1,0 +1,179 @@
+//! Making messages, and changed copies of them.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyIterator, PyList, PyTuple, PyType};
+use tfproto_core::{Level, Message};
+
+use crate::builder::Builder;
+use crate::class::{Class, Member};
+use crate::edit::{Assignments, Edit};
+use crate::errors::{OrRaise, Raised};
+use crate::work::detach_if_large;
+use crate::{PyMessage, lens, unknown};
+
+impl Class {
+    /// The constructor.
+    #[inline(always)]
+    pub fn construct<'py>(
+        &'static self,
+        py: Python<'py>,
+        positional: &[Bound<'py, PyAny>],
+        names: &[Bound<'py, PyAny>],
+        values: &[Bound<'py, PyAny>],
+    ) -> PyResult<Bound<'py, PyMessage>> {
+        if !positional.is_empty() {
+            return Err(PyTypeError::new_err(format!("{}() takes keywords only", self.qualname())));
+        }
+        let mut fields = Assignments::new(self, Level::new(self.ty), 0);
+        for (name, value) in names.iter().zip(values) {
+            fields.assign(name, value)?;
+        }
+        self.freeze(py, fields.finish())
+    }
+
+    #[inline(always)]
+    fn freeze<'py>(
+        &'static self,
+        py: Python<'py>,
+        level: Level<'static>,
+    ) -> PyResult<Bound<'py, PyMessage>> {
+        self.wrap(py, Message::new(level).or_raise()?)
+    }
+}
+
+impl PyMessage {
+    #[inline]
+    pub fn edited<'py>(
+        &self,
+        py: Python<'py>,
+        member: &Member,
+        edit: Edit,
+    ) -> PyResult<Bound<'py, Self>> {
+        let mut level = self.share(py).to_level();
+        edit.apply(member.field, &mut level);
+        self.class().freeze(py, level)
+    }
+}
+
+#[pymethods]
+impl PyMessage {
+    /// The message with no field set.
+    #[classmethod]
+    fn default_instance<'py>(cls: &Bound<'py, PyType>) -> PyResult<Bound<'py, Self>> {
+        Class::from_python(cls)?.default_instance(cls.py())
+    }
+
+    /// A builder that starts empty, or from `prototype`.
+    #[classmethod]
+    #[pyo3(signature = (prototype=None))]
+    fn new_builder<'py>(
+        cls: &Bound<'py, PyType>,
+        prototype: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, Builder>> {
+        Builder::start(cls.py(), Class::from_python(cls)?, prototype)
+    }
+
+    /// A builder that starts from this message.
+    fn to_builder<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, Builder>> {
+        Builder::start(this.py(), this.get().class(), Some(this))
+    }
+
+    /// A copy with some fields replaced. `None` clears a field.
+    #[pyo3(signature = (**fields))]
+    fn replace<'py>(
+        &self,
+        py: Python<'py>,
+        fields: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let mut assignments = Assignments::new(self.class(), self.share(py).to_level(), 0);
+        for (name, value) in fields.into_iter().flatten() {
+            assignments.assign(&name, &value)?;
+        }
+        self.class().freeze(py, assignments.finish())
+    }
+
+    #[pyo3(signature = (**fields))]
+    fn __replace__<'py>(
+        &self,
+        py: Python<'py>,
+        fields: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, Self>> {
+        self.replace(py, fields)
+    }
+
+    /// A copy with `other` merged in: its scalars win, its elements are appended, its map entries
+    /// are put, and its messages are merged.
+    #[pyo3(signature = (other, /))]
+    fn merge<'py>(&self, other: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        let (py, class) = (other.py(), self.class());
+        let other = class.expect_instance(other, "merge takes")?.share(py);
+        class.wrap(py, self.share(py).merge(&other).or_raise()?)
+    }
+
+    /// A copy with edits at any depth, in order. Each function gets a lens and returns its update:
+    /// `graph.update(lambda g: g.node.each().device.set(""))`.
+    #[pyo3(signature = (*functions))]
+    fn update<'py>(&self, functions: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, Self>> {
+        let (py, class) = (functions.py(), self.class());
+        let apply = |message, function| lens::apply(class, &message, &function);
+        class.wrap(py, functions.iter().try_fold(self.share(py), apply)?)
+    }
+
+    /// Every message of a type in this one, itself included, parents first. It enters no `Any`.
+    #[pyo3(signature = (type_, /))]
+    fn find_all<'py>(&self, type_: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyIterator>> {
+        let (py, target) = (type_.py(), Class::from_python(type_)?);
+        let message = self.share(py);
+        let found =
+            detach_if_large(py, message.size(), || message.find_all(target.ty)).or_raise()?;
+        let objects: PyResult<Vec<_>> =
+            found.into_iter().map(|found| target.wrap(py, found)).collect();
+        PyList::new(py, objects?)?.try_iter()
+    }
+
+    /// A copy in which each message of a type is replaced by `function`'s result, children first.
+    /// It enters no `Any`.
+    #[pyo3(signature = (type_, function, /))]
+    fn transform<'py>(
+        &self,
+        type_: &Bound<'py, PyAny>,
+        function: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let (py, target) = (type_.py(), Class::from_python(type_)?);
+        let mut replace = |old: &Message<'static>| -> Result<_, Raised> {
+            let old = target.wrap(py, old.clone())?;
+            let new = function.call1((&old,))?;
+            let message = target.expect_instance(&new, "the function must return")?;
+            Ok((!new.is(&old)).then(|| message.share(py)))
+        };
+        self.class().wrap(py, self.share(py).transform(target.ty, &mut replace)?)
+    }
+
+    /// The same value in a buffer of its own, so that a larger parent's can be freed.
+    fn compact<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Self>> {
+        let message = self.view();
+        self.class().wrap(py, detach_if_large(py, message.size(), || message.compact()))
+    }
+
+    /// The fields of this level that the schema does not know.
+    #[getter]
+    fn unknown_fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        unknown::to_python(py, self.view().level().unknown())
+    }
+
+    /// A copy with other unknown fields.
+    #[pyo3(signature = (fields, /))]
+    fn with_unknown_fields<'py>(&self, fields: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        let mut level = self.share(fields.py()).to_level();
+        unknown::set(&mut level, &unknown::from_python(fields)?)?;
+        self.class().freeze(fields.py(), level)
+    }
+
+    /// A copy without unknown fields, at any depth. It enters no `Any`.
+    fn discard_unknown_fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Self>> {
+        let message = self.share(py);
+        let bare = detach_if_large(py, message.size(), || message.discard_unknown_fields());
+        self.class().wrap(py, bare.or_raise()?)
+    }
+}

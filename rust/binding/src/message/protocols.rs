@@ -1,0 +1,55 @@
+//! What makes a message act like one of Python's own values.
+
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use foldhash::quality::RandomState;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
+
+use crate::PyMessage;
+use crate::schema::pickled_form;
+use crate::work::detach_if_large;
+
+#[pymethods]
+impl PyMessage {
+    fn __eq__(&self, other: &Bound<'_, Self>) -> bool {
+        let (mine, theirs) = (self.view(), other.get().view());
+        detach_if_large(other.py(), mine.size(), || mine == theirs)
+    }
+
+    fn __hash__(this: &Bound<'_, Self>) -> PyResult<isize> {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        let (py, message) = (this.py(), this.get());
+        let make = || {
+            let hash = HASHER.hash_one((message.class().ty, message.deterministic(py)?));
+            Ok((hash as isize).into_pyobject(py)?.into_any())
+        };
+        Self::cached(this, message.class().hash_slot(), make)?.extract()
+    }
+
+    fn __setattr__(&self, name: &Bound<'_, PyAny>, _value: &Bound<'_, PyAny>) -> PyResult<()> {
+        Err(self.class().refuse_assignment(name, "messages are frozen", "with"))
+    }
+
+    fn __delattr__(&self, name: &Bound<'_, PyAny>) -> PyResult<()> {
+        Err(self.class().refuse_assignment(name, "messages are frozen", "clear"))
+    }
+
+    fn __copy__(this: Bound<'_, Self>) -> Bound<'_, Self> {
+        this
+    }
+
+    #[pyo3(signature = (_memo, /))]
+    fn __deepcopy__<'py>(this: Bound<'py, Self>, _memo: &Bound<'py, PyAny>) -> Bound<'py, Self> {
+        this
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        static RESTORE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let ty = self.class().ty;
+        let arguments = (ty.full_name, self.encoded(py)?, pickled_form(py, ty.schema));
+        (RESTORE.import(py, "tfproto._pickles", "restore_message")?, arguments).into_pyobject(py)
+    }
+}

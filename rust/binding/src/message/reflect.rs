@@ -1,0 +1,155 @@
+//! Presence, and fields chosen at run time.
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString};
+
+use crate::PyMessage;
+use crate::class::{Class, Member};
+use crate::convert::Reader;
+use crate::descriptors::FieldDescriptor;
+use crate::edit::Edit;
+use crate::errors::{no_such, type_name};
+
+/// A message up to this size is scanned for each question about presence. A larger one keeps all
+/// the answers, so that a loop of questions is not quadratic.
+const SCANNED: usize = 512;
+
+/// The member for a field's name or descriptor.
+pub fn find_member(class: &'static Class, field: &Bound<'_, PyAny>) -> PyResult<&'static Member> {
+    if field.is_instance_of::<PyString>() {
+        return class
+            .member_named(field)
+            .ok_or_else(|| PyValueError::new_err(class.no_such_field(field)));
+    }
+    match field.cast::<FieldDescriptor>().map(|descriptor| descriptor.get().0) {
+        Ok(field) if field.owner == class.ty => Ok(&class.members[field.index]),
+        Ok(field) => Err(PyValueError::new_err(format!(
+            "{} is not a field of {}",
+            field.full_name, class.ty.full_name
+        ))),
+        Err(_) => Err(PyTypeError::new_err(format!(
+            "expected a field's name or descriptor, not {}",
+            type_name(field)
+        ))),
+    }
+}
+
+/// The index of a oneof.
+pub fn find_oneof(py: Python<'_>, class: &'static Class, name: &str) -> PyResult<usize> {
+    let names = || class.ty.oneofs().iter().map(|oneof| oneof.name);
+    let missing = || PyValueError::new_err(no_such(py, class.ty.full_name, "oneof", name, names()));
+    names().position(|known| known == name).ok_or_else(missing)
+}
+
+impl Member {
+    pub fn require_presence(&self) -> PyResult<&Self> {
+        if self.field.has_presence {
+            return Ok(self);
+        }
+        Err(PyValueError::new_err(format!(
+            "{} has no presence: compare it with its default instead",
+            self.field.full_name
+        )))
+    }
+}
+
+impl PyMessage {
+    /// Whether a field with presence is set.
+    #[inline]
+    pub fn has(this: &Bound<'_, Self>, member: &Member) -> PyResult<bool> {
+        let message = this.get().view();
+        if message.size() <= SCANNED {
+            return Ok(message.get(member.field).is_some());
+        }
+        Ok(Self::presence(this)?.as_bytes()[member.index] != 0)
+    }
+
+    /// A byte for each field, which is 1 if it is set.
+    fn presence<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyBytes>> {
+        let (class, message) = (this.get().class(), this.get().view());
+        let make = || {
+            let mark = |flags: &mut [u8]| {
+                message.level().fields().iter().for_each(|(field, _)| flags[field.index] = 1);
+                Ok(())
+            };
+            Ok(PyBytes::new_with(this.py(), class.members.len(), mark)?.into_any())
+        };
+        Ok(Self::cached(this, class.presence_slot(), make)?.cast_into()?)
+    }
+}
+
+#[pymethods]
+impl PyMessage {
+    /// The name of the member that is set of a oneof, or `None`.
+    #[pyo3(signature = (oneof, /))]
+    fn which_oneof(this: &Bound<'_, Self>, oneof: &str) -> PyResult<Option<&'static Py<PyString>>> {
+        let (class, message) = (this.get().class(), this.get().view());
+        let index = find_oneof(this.py(), class, oneof)?;
+        let field = if message.size() <= SCANNED {
+            message.which_oneof(index)
+        } else {
+            let flags = Self::presence(this)?;
+            class.ty.oneofs()[index].fields.iter().copied().find(|f| flags.as_bytes()[f.index] != 0)
+        };
+        Ok(field.map(|field| &class.members[field.index].interned_name))
+    }
+
+    /// The value of a field or an extension, given by name or by descriptor.
+    #[pyo3(signature = (field, /))]
+    fn get_field<'py>(
+        this: &Bound<'py, Self>,
+        field: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Self::read(this, find_member(this.get().class(), field)?)
+    }
+
+    /// The value of the field or extension with a number.
+    #[pyo3(signature = (number, /))]
+    fn get_field_by_number<'py>(
+        this: &Bound<'py, Self>,
+        number: i64,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let class = this.get().class();
+        let Some(field) = u32::try_from(number).ok().and_then(|number| class.ty.field(number))
+        else {
+            return Err(PyValueError::new_err(format!(
+                "{} has no field {number}",
+                class.ty.full_name
+            )));
+        };
+        Self::read(this, &class.members[field.index])
+    }
+
+    /// Whether a field with presence is set.
+    #[pyo3(signature = (field, /))]
+    fn has_field(this: &Bound<'_, Self>, field: &Bound<'_, PyAny>) -> PyResult<bool> {
+        Self::has(this, find_member(this.get().class(), field)?.require_presence()?)
+    }
+
+    /// A copy with one field replaced.
+    #[pyo3(signature = (field, value, /))]
+    fn with_field<'py>(
+        &self,
+        field: &Bound<'py, PyAny>,
+        value: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let member = find_member(self.class(), field)?;
+        self.edited(field.py(), member, Edit::Set(Reader::new(member).field(value)?))
+    }
+
+    /// A copy with one field unset.
+    #[pyo3(signature = (field, /))]
+    fn clear_field<'py>(&self, field: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        self.edited(field.py(), find_member(self.class(), field)?, Edit::Clear)
+    }
+
+    /// The descriptor and value of each field and extension that is set, by number.
+    fn list_fields<'py>(
+        this: &Bound<'py, Self>,
+    ) -> PyResult<Vec<(FieldDescriptor, Bound<'py, PyAny>)>> {
+        let flags = Self::presence(this)?;
+        let set = this.get().class().members.iter().filter(|m| flags.as_bytes()[m.index] != 0);
+        set.map(|member| Ok((FieldDescriptor(member.field), Self::read(this, member)?))).collect()
+    }
+}

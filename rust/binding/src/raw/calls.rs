@@ -1,0 +1,223 @@
+//! The C entry points of the hottest calls. Each hands over to safe code at once.
+
+use std::ffi::c_void;
+use std::mem::offset_of;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering;
+
+use pyo3::PyTypeInfo;
+use pyo3::exceptions::PyTypeError;
+use pyo3::ffi::{self, PyObject};
+use pyo3::panic::PanicException;
+use pyo3::prelude::*;
+use pyo3::types::{PyTuple, PyType};
+
+use super::PyMessage;
+use super::subtype::{Instance, Slot, class_unchecked};
+use crate::builder::Builder;
+use crate::class::{Class, Member};
+use crate::helper::Helper;
+
+/// The functions that a [`super::Subtype`] of this class needs.
+pub trait Entries {
+    const CONSTRUCT: ffi::vectorcallfunc;
+    const READ: ffi::getter;
+}
+
+impl Entries for PyMessage {
+    const CONSTRUCT: ffi::vectorcallfunc = construct_message;
+    const READ: ffi::getter = read_message;
+}
+
+impl Entries for Builder {
+    const CONSTRUCT: ffi::vectorcallfunc = construct_builder;
+    const READ: ffi::getter = read_builder;
+}
+
+pub const HELPER_CALL: ffi::vectorcallfunc = call_helper;
+
+/// Runs `body`, and gives its result as C expects it.
+///
+/// # Safety
+/// The thread is attached.
+#[inline(always)]
+unsafe fn enter<'py>(
+    body: impl FnOnce(Python<'py>) -> PyResult<Bound<'py, PyAny>>,
+) -> *mut PyObject {
+    // SAFETY: the caller promises it.
+    let py = unsafe { Python::assume_attached() };
+    match catch_unwind(AssertUnwindSafe(|| body(py).map_or_else(raise, Bound::into_ptr))) {
+        Ok(result) => result,
+        Err(_) => raise(PanicException::new_err("tfproto panicked")),
+    }
+}
+
+#[cold]
+fn raise(error: PyErr) -> *mut PyObject {
+    // SAFETY: only `enter` calls this, so the thread is attached, even during finalization.
+    unsafe { Python::attach_unchecked(|py| error.restore(py)) };
+    null_mut()
+}
+
+/// # Safety
+/// `pointer` is to a `T` that stays alive for `'a`.
+#[inline(always)]
+unsafe fn bound<'a, 'py, T>(_: Python<'py>, pointer: &'a *mut PyObject) -> &'a Bound<'py, T> {
+    // SAFETY: `Bound` is a transparent pointer.
+    unsafe { &*std::ptr::from_ref(pointer).cast() }
+}
+
+type Objects<'a, 'py> = &'a [Bound<'py, PyAny>];
+
+/// The positional arguments, keyword names and keyword values of a vectorcall.
+///
+/// # Safety
+/// The arguments are those of a vectorcall that lasts for `'a`.
+#[inline(always)]
+unsafe fn split<'a, 'py>(
+    py: Python<'py>,
+    args: *const *mut PyObject,
+    flags: usize,
+    names: &'a *mut PyObject,
+) -> (Objects<'a, 'py>, Objects<'a, 'py>, Objects<'a, 'py>) {
+    // SAFETY: `Bound` is a transparent pointer. The array holds the positional arguments and then
+    // a value for each name, and may be null when there are none.
+    unsafe {
+        let names = match names.is_null() {
+            true => &[],
+            false => bound::<PyTuple>(py, names).as_slice(),
+        };
+        let count = ffi::PyVectorcall_NARGS(flags) as usize;
+        let all = match count + names.len() {
+            0 => &[],
+            total => std::slice::from_raw_parts(args.cast(), total),
+        };
+        (&all[..count], names, &all[count..])
+    }
+}
+
+unsafe extern "C" fn construct_message(
+    ty: *mut PyObject,
+    args: *const *mut PyObject,
+    flags: usize,
+    names: *mut PyObject,
+) -> *mut PyObject {
+    // SAFETY: Python calls a subtype's `tp_vectorcall` with that type.
+    unsafe {
+        enter(|py| {
+            let (positional, names, values) = split(py, args, flags, &names);
+            class_unchecked(ty.cast()).construct(py, positional, names, values).map(Bound::into_any)
+        })
+    }
+}
+
+unsafe extern "C" fn construct_builder(
+    ty: *mut PyObject,
+    args: *const *mut PyObject,
+    flags: usize,
+    names: *mut PyObject,
+) -> *mut PyObject {
+    // SAFETY: Python calls a subtype's `tp_vectorcall` with that type.
+    unsafe {
+        enter(|py| match split(py, args, flags, &names) {
+            (prototype @ ([] | [_]), [], _) => {
+                Builder::start(py, class_unchecked(ty.cast()), prototype.first())
+                    .map(Bound::into_any)
+            }
+            _ => Err(PyTypeError::new_err("a Builder takes only a message to start from")),
+        })
+    }
+}
+
+/// `tp_new`, for calls that come with a tuple and a dict.
+pub(super) unsafe extern "C" fn new_from_tuple(
+    ty: *mut ffi::PyTypeObject,
+    args: *mut PyObject,
+    keywords: *mut PyObject,
+) -> *mut PyObject {
+    // SAFETY: subtypes are final, so `ty` is one, and has a `tp_vectorcall`.
+    unsafe { ffi::PyVectorcall_Call(ty.cast(), args, keywords) }
+}
+
+unsafe extern "C" fn read_message(object: *mut PyObject, member: *mut c_void) -> *mut PyObject {
+    // SAFETY: Python has checked that `object` is of the class that `member` belongs to, so it has
+    // a slot at the member's index. A slot that is set keeps its value while the object lives.
+    unsafe {
+        let member = &*member.cast::<Member>();
+        let slot = &*object.cast::<Instance<PyMessage>>().add(1).cast::<Slot>().add(member.index);
+        match slot.load(Ordering::Acquire) {
+            value if value.is_null() => first_read(object, member),
+            value => ffi::Py_NewRef(value),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`read_message`].
+#[inline(never)]
+unsafe fn first_read(object: *mut PyObject, member: &'static Member) -> *mut PyObject {
+    // SAFETY: the caller promises it.
+    unsafe { enter(|py| PyMessage::read(bound(py, &object), member)) }
+}
+
+unsafe extern "C" fn read_builder(object: *mut PyObject, member: *mut c_void) -> *mut PyObject {
+    // SAFETY: Python has checked that `object` is of the class that `member` belongs to.
+    unsafe {
+        enter(|py| (*object.cast::<Instance<Builder>>()).value.read(py, &*member.cast::<Member>()))
+    }
+}
+
+unsafe extern "C" fn call_helper(
+    helper: *mut PyObject,
+    args: *const *mut PyObject,
+    flags: usize,
+    names: *mut PyObject,
+) -> *mut PyObject {
+    // SAFETY: Python found this function inside `helper`, which is a `Helper`.
+    unsafe {
+        enter(|py| {
+            let (positional, names, _) = split(py, args, flags, &names);
+            (*helper.cast::<Instance<Helper>>()).value.call(positional, !names.is_empty())
+        })
+    }
+}
+
+/// Lets Python call a [`Helper`] as it does a built-in method: with no tuple and no bound method.
+pub fn enable_vectorcall(py: Python<'_>) {
+    let ty = Helper::type_object_raw(py);
+    // SAFETY: there is no instance yet. `Subtype::new` checks the layout before it makes any.
+    unsafe {
+        (*ty).tp_vectorcall_offset = offset_of!(Instance<Helper>, value.entry) as ffi::Py_ssize_t;
+        (*ty).tp_call = Some(ffi::PyVectorcall_Call);
+        let flags = ffi::Py_TPFLAGS_HAVE_VECTORCALL | ffi::Py_TPFLAGS_METHOD_DESCRIPTOR;
+        *(&raw mut (*ty).tp_flags).cast::<std::ffi::c_ulong>() |= flags;
+    }
+}
+
+/// `parse_from`, already bound to a message class. A class method would be bound on every call.
+pub fn bound_parse_from<'py>(ty: &Bound<'py, PyType>) -> PyResult<Bound<'py, PyAny>> {
+    unsafe extern "C" fn parse_from(ty: *mut PyObject, source: *mut PyObject) -> *mut PyObject {
+        // SAFETY: `ty` is the subtype that the function was bound to below.
+        unsafe {
+            let class: &Class = class_unchecked(ty.cast());
+            enter(|py| class.parse_source(bound(py, &source)).map(Bound::into_any))
+        }
+    }
+    let definition = Box::leak(Box::new(ffi::PyMethodDef {
+        ml_name: c"parse_from".as_ptr(),
+        ml_meth: ffi::PyMethodDefPointer { PyCFunction: parse_from },
+        ml_flags: ffi::METH_O,
+        ml_doc: c"parse_from($type, source, /)\n--\n\nParse a buffer or a binary stream.".as_ptr(),
+    }));
+    if super::class_of::<PyMessage>(ty).is_none() {
+        return Err(PyTypeError::new_err("not a message class"));
+    }
+    // SAFETY: the definition is never freed.
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            ty.py(),
+            ffi::PyCFunction_NewEx(definition, ty.as_ptr(), null_mut()),
+        )
+    }
+}

@@ -1,0 +1,22 @@
+//! The parts that go below pyo3, where its call layer or its object layout costs too much.
+//!
+//! Invariants:
+//!
+//! 1. Every [`PyMessage`] and every `Builder` is made by [`Subtype::instance`]. The base classes
+//!    have no constructor, and the subtypes are final and immutable, so Python cannot make one in
+//!    another way or change its class.
+//! 2. Classes and their tables are never freed.
+//! 3. An entry point here runs attached, but pyo3 does not know it, and would put off the drop of a
+//!    `Py<T>`. So this code holds `Bound`s and raw pointers, and raises through `Python::attach`.
+//! 4. Instances are not tracked by the cycle collector. They hold only exact `bytes`, numbers,
+//!    strings, enum members, other messages and frozen containers of those, so they form no cycle.
+
+mod calls;
+mod message;
+mod objects;
+mod subtype;
+
+pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall};
+pub use message::{Origin, PyMessage, shared_chunk};
+pub use objects::{bytes_filled, copy_of_buffer, frozen_tuple, string};
+pub use subtype::{Subtype, class_of};

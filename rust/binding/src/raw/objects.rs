@@ -1,0 +1,98 @@
+//! Quick ways to make Python's own objects.
+
+use std::mem::MaybeUninit;
+
+use pyo3::exceptions::PySystemError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+/// A `str` from UTF-8. Invalid bytes, which only proto2 allows, become lone surrogates.
+#[inline]
+pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    let len = bytes.len() as ffi::Py_ssize_t;
+    // SAFETY: a new ASCII string has room for `len` bytes, and nobody else has seen it.
+    unsafe {
+        if len < 2 || !bytes.is_ascii() {
+            let made =
+                ffi::PyUnicode_DecodeUTF8(bytes.as_ptr().cast(), len, c"surrogateescape".as_ptr());
+            return Bound::from_owned_ptr_or_err(py, made);
+        }
+        let made = Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(len, 127))?;
+        ffi::PyUnicode_DATA(made.as_ptr())
+            .cast::<u8>()
+            .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        Ok(made)
+    }
+}
+
+/// A tuple of `len` items that can form no cycle, which the collector therefore need not visit.
+#[inline(always)]
+pub fn frozen_tuple<'py>(
+    py: Python<'py>,
+    len: usize,
+    mut items: impl Iterator<Item = PyResult<Bound<'py, PyAny>>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: nobody else can see the tuple before it is full. Freeing it allows empty places.
+    unsafe {
+        let tuple = Bound::from_owned_ptr_or_err(py, ffi::PyTuple_New(len as ffi::Py_ssize_t))?;
+        if len > 0 {
+            ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast());
+        }
+        for at in 0..len {
+            let item =
+                items.next().ok_or_else(|| PySystemError::new_err("a field ended early"))??;
+            ffi::PyTuple_SET_ITEM(tuple.as_ptr(), at as ffi::Py_ssize_t, item.into_ptr());
+        }
+        Ok(tuple)
+    }
+}
+
+/// `len` new bytes that are not zeroed first. `fill` must advance through all of them.
+#[inline]
+pub fn bytes_filled<'py>(
+    py: Python<'py>,
+    len: usize,
+    fill: impl FnOnce(&mut &mut [MaybeUninit<u8>]),
+) -> PyResult<Bound<'py, PyBytes>> {
+    // SAFETY: the new object has room for `len` bytes, and is given out only once they are written.
+    unsafe {
+        let made = ffi::PyBytes_FromStringAndSize(std::ptr::null(), len as ffi::Py_ssize_t);
+        let made = Bound::from_owned_ptr_or_err(py, made)?;
+        let start = ffi::PyBytes_AS_STRING(made.as_ptr()).cast_mut().cast();
+        let mut rest = std::slice::from_raw_parts_mut(start, len);
+        fill(&mut rest);
+        if !rest.is_empty() {
+            return Err(PySystemError::new_err("a message was shorter than its size"));
+        }
+        Ok(made.cast_into_unchecked())
+    }
+}
+
+/// The bytes of an object with the buffer protocol, in C order, once `admit` has passed their count.
+pub fn copy_of_buffer<'py>(
+    object: &Bound<'py, PyAny>,
+    admit: impl FnOnce(usize) -> PyResult<()>,
+) -> PyResult<Option<Bound<'py, PyBytes>>> {
+    let py = object.py();
+    // SAFETY: `object` is live. The view is read only between its filling and its release.
+    unsafe {
+        if ffi::PyObject_CheckBuffer(object.as_ptr()) == 0 {
+            return Ok(None);
+        }
+        let mut view = MaybeUninit::<ffi::Py_buffer>::uninit();
+        if ffi::PyObject_GetBuffer(object.as_ptr(), view.as_mut_ptr(), ffi::PyBUF_FULL_RO) != 0 {
+            return Err(PyErr::fetch(py));
+        }
+        let ffi::Py_buffer { len, format, .. } = *view.as_ptr();
+        // An array of objects would give their addresses.
+        let holds_objects = !format.is_null() && std::ffi::CStr::from_ptr(format) == c"O";
+        ffi::PyBuffer_Release(view.as_mut_ptr());
+        if holds_objects {
+            return Ok(None);
+        }
+        admit(len as usize)?;
+        let copy = Bound::from_owned_ptr_or_err(py, ffi::PyBytes_FromObject(object.as_ptr()))?;
+        Ok(Some(copy.cast_into_unchecked()))
+    }
+}

@@ -1,0 +1,172 @@
+//! The class of one message type or builder, made from a type spec, and its instances' memory.
+
+use std::ffi::{CString, c_int, c_void};
+use std::marker::PhantomData;
+use std::ptr::{self, null_mut};
+use std::sync::atomic::AtomicPtr;
+
+use pyo3::exceptions::{PyMemoryError, PySystemError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyType};
+use pyo3::{PyClass, PyTypeInfo, ffi};
+
+use super::calls::{self, Entries};
+use crate::class::Class;
+
+/// A reference that is null until it is first set, and then never changes.
+pub(super) type Slot = AtomicPtr<ffi::PyObject>;
+
+/// How pyo3 lays out a frozen class. The subtype's [`Slot`]s follow.
+#[repr(C)]
+pub(super) struct Instance<T> {
+    head: ffi::PyObject,
+    pub(super) value: T,
+}
+
+/// A final, immutable subclass of the pyclass `T`.
+pub struct Subtype<T>(Py<PyType>, PhantomData<fn() -> T>);
+
+impl<T: PyClass + Entries> Subtype<T> {
+    /// Makes the class, with a read-only attribute for each field and `slots` slots an instance.
+    /// `fill` adds to its namespace.
+    pub fn new<'py>(
+        py: Python<'py>,
+        class: &'static Class,
+        qualname: &str,
+        slots: usize,
+        fill: impl FnOnce(&Bound<'py, PyType>, &Bound<'py, PyDict>) -> PyResult<()>,
+    ) -> PyResult<Self> {
+        let base = T::type_object(py);
+        // SAFETY: `base` is a live type.
+        if unsafe { (*base.as_type_ptr()).tp_basicsize } as usize != size_of::<Instance<T>>() {
+            return Err(PySystemError::new_err("pyo3 has changed the layout of its classes"));
+        }
+        let short_name = qualname.rsplit('.').next().unwrap_or_default();
+        let name = leak_text(&format!("tfproto.{short_name}"))?;
+        let mut functions = [
+            (ffi::Py_tp_new, calls::new_from_tuple as *mut c_void),
+            (ffi::Py_tp_dealloc, dealloc::<T> as *mut c_void),
+            (ffi::Py_tp_free, ffi::PyObject_Free as *mut c_void),
+            // A type with a traversal of its own does not inherit its base's collector flag.
+            (ffi::Py_tp_traverse, traverse_nothing as *mut c_void),
+            (ffi::Py_tp_getset, attribute_table::<T>(class)?.cast()),
+            (0, null_mut()),
+        ]
+        .map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
+        let mut spec = ffi::PyType_Spec {
+            name,
+            basicsize: (size_of::<Instance<T>>() + slots * size_of::<Slot>()).try_into()?,
+            itemsize: 0,
+            flags: (ffi::Py_TPFLAGS_DEFAULT | ffi::Py_TPFLAGS_IMMUTABLETYPE) as _,
+            slots: functions.as_mut_ptr(),
+        };
+        let qualname_object = qualname.into_pyobject(py)?;
+        // SAFETY: the spec is complete, and what the type keeps of it is leaked. No other code
+        // has seen the type yet, so it may still be changed.
+        unsafe {
+            let made = ffi::PyType_FromSpecWithBases(&raw mut spec, base.as_ptr());
+            let made = Bound::from_owned_ptr_or_err(py, made)?.cast_into_unchecked::<PyType>();
+            let heap = made.as_type_ptr().cast::<ffi::PyHeapTypeObject>();
+            ffi::Py_DECREF(ptr::replace(&raw mut (*heap).ht_qualname, qualname_object.into_ptr()));
+            (*heap).ht_type.tp_vectorcall = Some(T::CONSTRUCT);
+            let namespace = Bound::from_borrowed_ptr(py, (*heap).ht_type.tp_dict);
+            fill(&made, namespace.cast_unchecked())?;
+            ffi::PyType_Modified(made.as_type_ptr());
+            Ok(Self(made.unbind(), PhantomData))
+        }
+    }
+
+    pub fn bind<'py>(&self, py: Python<'py>) -> &Bound<'py, PyType> {
+        self.0.bind(py)
+    }
+
+    #[inline(always)]
+    pub fn instance<'py>(&self, py: Python<'py>, value: T) -> PyResult<Bound<'py, T>> {
+        let ty = self.bind(py).as_type_ptr();
+        // SAFETY: the block has the type's size. The header, the value and every slot are written
+        // before anything reads them.
+        unsafe {
+            let size = (*ty).tp_basicsize as usize;
+            let object = ffi::PyObject_Malloc(size).cast::<Instance<T>>();
+            if object.is_null() {
+                return Err(PyMemoryError::new_err(()));
+            }
+            (&raw mut (*object).value).write(value);
+            object.add(1).cast::<u8>().write_bytes(0, size - size_of::<Instance<T>>());
+            Ok(Bound::from_owned_ptr(py, ffi::PyObject_Init(object.cast(), ty))
+                .cast_into_unchecked())
+        }
+    }
+}
+
+/// The slots of an instance.
+///
+/// # Safety
+/// `object` is an instance of a `Subtype<T>` that stays alive for `'a`.
+#[inline(always)]
+pub(super) unsafe fn slots<'a, T>(object: *mut ffi::PyObject) -> &'a [Slot] {
+    // SAFETY: `Subtype::instance` put them after the value, up to the type's size.
+    unsafe {
+        let bytes = (*ffi::Py_TYPE(object)).tp_basicsize as usize - size_of::<Instance<T>>();
+        let first = object.cast::<Instance<T>>().add(1).cast();
+        std::slice::from_raw_parts(first, bytes / size_of::<Slot>())
+    }
+}
+
+unsafe extern "C" fn dealloc<T>(object: *mut ffi::PyObject) {
+    // SAFETY: Python calls this once, attached, when nothing else refers to the instance. It
+    // recurses no deeper than messages nest.
+    unsafe {
+        let ty = ffi::Py_TYPE(object);
+        for slot in slots::<T>(object) {
+            ffi::Py_XDECREF(*slot.as_ptr());
+        }
+        (&raw mut (*object.cast::<Instance<T>>()).value).drop_in_place();
+        ffi::PyObject_Free(object.cast());
+        ffi::Py_DECREF(ty.cast());
+    }
+}
+
+extern "C" fn traverse_nothing(_: *mut ffi::PyObject, _: ffi::visitproc, _: *mut c_void) -> c_int {
+    0
+}
+
+fn leak_text(text: &str) -> PyResult<*const std::ffi::c_char> {
+    Ok(CString::new(text)?.into_raw())
+}
+
+/// The type's attributes. The entry before the first holds `class`, for [`class_unchecked`].
+fn attribute_table<T: Entries>(class: &'static Class) -> PyResult<*mut ffi::PyGetSetDef> {
+    let closure = ptr::from_ref(class).cast_mut().cast();
+    let mut table = vec![ffi::PyGetSetDef { closure, ..Default::default() }];
+    for member in class.attributes() {
+        table.push(ffi::PyGetSetDef {
+            name: leak_text(&member.name)?,
+            get: Some(T::READ),
+            set: None,
+            doc: leak_text(&crate::docstrings::of_field(member.field))?,
+            closure: ptr::from_ref(member).cast_mut().cast(),
+        });
+    }
+    table.push(ffi::PyGetSetDef::default());
+    Ok(table.leak().as_mut_ptr().wrapping_add(1))
+}
+
+/// # Safety
+/// `ty` was made by [`Subtype::new`].
+#[inline(always)]
+pub(super) unsafe fn class_unchecked(ty: *mut ffi::PyTypeObject) -> &'static Class {
+    // SAFETY: see `attribute_table`.
+    unsafe { &*(*(*ty).tp_getset.sub(1)).closure.cast() }
+}
+
+/// The [`Class`] behind a Python class, if that is a `Subtype<T>`.
+pub fn class_of<T: PyTypeInfo>(object: &Bound<'_, PyAny>) -> Option<&'static Class> {
+    let ty = object.cast::<PyType>().ok()?.as_type_ptr();
+    // SAFETY: a class that Python code derives from the base is mutable, and ours are not.
+    unsafe {
+        let is_ours = (*ty).tp_base == T::type_object_raw(object.py())
+            && ffi::PyType_HasFeature(ty, ffi::Py_TPFLAGS_IMMUTABLETYPE) != 0;
+        is_ours.then(|| class_unchecked(ty))
+    }
+}
