@@ -1,7 +1,13 @@
 //! The submodule for text, JSON and users' schemas.
 
+mod fit;
+mod schemas;
+mod text;
+
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<schemas::SchemaTypes>()?;
+    module.add_function(wrap_pyfunction!(fit::count_fields, module)?)?;
+    module.add_function(wrap_pyfunction!(text::print_for_file, module)?)
 }

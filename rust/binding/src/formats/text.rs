@@ -1,0 +1,138 @@
+//! The messages' methods for text and JSON.
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString, PyType};
+use tfproto_core::{Message, MessageType};
+use tfproto_text::json::Style;
+use tfproto_text::text::Unknown;
+use tfproto_text::{Error, Result, json, text};
+
+use crate::class::Class;
+use crate::errors::{exception, from_core, type_name};
+use crate::work::detach_if_large;
+use crate::{PyMessage, raw};
+
+#[pymethods]
+impl PyMessage {
+    /// Parse protobuf's text format.
+    #[classmethod]
+    #[pyo3(signature = (text, /))]
+    fn from_text<'py>(
+        class: &Bound<'py, PyType>,
+        text: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        parse(class, text, text::parse)
+    }
+
+    /// Parse ProtoJSON. `ignore_unknown` skips the fields and enum names that the schema lacks.
+    #[classmethod]
+    #[pyo3(signature = (text, /, ignore_unknown = false))]
+    fn from_json<'py>(
+        class: &Bound<'py, PyType>,
+        text: &Bound<'py, PyAny>,
+        ignore_unknown: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        parse(class, text, |ty, input| json::parse(ty, input, ignore_unknown))
+    }
+
+    /// Protobuf's text format. Unknown fields are shown as "comments" or as "fields".
+    #[pyo3(signature = (unknown = "comments"))]
+    fn to_text<'py>(&self, py: Python<'py>, unknown: &str) -> PyResult<Bound<'py, PyAny>> {
+        let unknown = match unknown {
+            "comments" => Unknown::Comments,
+            "fields" => Unknown::Fields,
+            _ => {
+                let reason = format!("unknown must be 'comments' or 'fields', not {unknown:?}");
+                return Err(PyValueError::new_err(reason));
+            }
+        };
+        raw::string(py, &self.print(py, |message| text::print(message, unknown))?)
+    }
+
+    fn __str__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.to_text(py, "comments")
+    }
+
+    /// ProtoJSON, which leaves unknown fields out. `indent=None` gives one line.
+    #[pyo3(signature = (*, indent = Some(2)), text_signature = "($self, *, indent=2)")]
+    fn to_json<'py>(&self, py: Python<'py>, indent: Option<isize>) -> PyResult<Bound<'py, PyAny>> {
+        let indent = indent.map(u8::try_from).transpose();
+        let indent =
+            indent.map_err(|_| PyValueError::new_err("indent must be from 0 to 255, or None"))?;
+        let style = Style { indent, refuses_unknown: false };
+        raw::string(py, &self.print(py, |message| json::print(message, style))?)
+    }
+}
+
+impl PyMessage {
+    #[inline]
+    fn print(
+        &self,
+        py: Python<'_>,
+        print: impl Send + FnOnce(&Message) -> Result<Vec<u8>>,
+    ) -> PyResult<Vec<u8>> {
+        let message = self.view();
+        detach_if_large(py, message.size(), || print(message)).map_err(|error| raise(*error))
+    }
+}
+
+/// The content of a text or JSON file. It raises instead of losing an unknown field.
+#[pyfunction]
+#[pyo3(signature = (message, /, *, as_json))]
+pub fn print_for_file<'py>(
+    message: &Bound<'py, PyMessage>,
+    as_json: bool,
+) -> PyResult<Bound<'py, PyBytes>> {
+    message.get().require_initialized()?;
+    let printed = message.get().print(message.py(), |message| {
+        if !as_json {
+            return text::print(message, Unknown::Refuse);
+        }
+        let mut printed = json::print(message, Style { indent: Some(2), refuses_unknown: true })?;
+        printed.push(b'\n');
+        Ok(printed)
+    })?;
+    Ok(PyBytes::new(message.py(), &printed))
+}
+
+#[inline]
+fn parse<'py>(
+    class: &Bound<'py, PyType>,
+    text: &Bound<'py, PyAny>,
+    parse: impl Send + FnOnce(&'static MessageType, &[u8]) -> Result<Message<'static>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, class) = (text.py(), Class::from_python(class)?);
+    let with_surrogates;
+    let input = if let Ok(bytes) = text.cast::<PyBytes>() {
+        bytes.as_bytes()
+    } else if let Ok(string) = text.cast::<PyString>() {
+        match string.to_str() {
+            Ok(string) => string.as_bytes(),
+            // The parser then refuses the surrogate, with its line and column.
+            Err(_) => {
+                let encoded = string.call_method1("encode", ("utf-8", "surrogatepass"))?;
+                with_surrogates = encoded.cast_into::<PyBytes>()?;
+                with_surrogates.as_bytes()
+            }
+        }
+    } else {
+        let found = type_name(text);
+        return Err(PyTypeError::new_err(format!("text must be str or bytes, not {found}")));
+    };
+    let parsed = detach_if_large(py, input.len(), || parse(class.ty, input));
+    Ok(class.wrap(py, parsed.map_err(|error| raise(*error))?)?.into_any())
+}
+
+#[cold]
+fn raise(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Syntax(error) => exception("DecodeError", &message, |details| {
+            details.set_item("line", error.line)?;
+            details.set_item("column", error.column)
+        }),
+        Error::Unprintable(_) => exception("EncodeError", &message, |_| Ok(())),
+        Error::Core(error) => from_core(error),
+    }
+}
