@@ -76,8 +76,8 @@ class Message:
     def to_text(self, unknown: Literal["comments", "fields"] = "comments") -> str:
         """Protobuf's text format."""
 
-    def to_json(self) -> str:
-        """ProtoJSON."""
+    def to_json(self, *, indent: int | None = 2) -> str:
+        """ProtoJSON, which leaves unknown fields out. `indent=None` gives one line."""
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that are set, by their names in the .proto file, as plain Python values."""
