@@ -1,7 +1,25 @@
 //! The submodule for records and columns.
 
+mod arrow;
+#[allow(unsafe_code)]
+mod capsules;
+mod errors;
+mod examples;
+mod index;
+mod reader;
+mod sources;
+mod writer;
+
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<arrow::Columns>()?;
+    module.add_class::<arrow::Table>()?;
+    module.add_class::<examples::Parser>()?;
+    module.add_class::<index::Index>()?;
+    module.add_class::<reader::Reader>()?;
+    module.add_class::<sources::Files>()?;
+    module.add_class::<writer::Writer>()?;
+    module.add_function(wrap_pyfunction!(arrow::examples_to_table, module)?)?;
+    module.add_function(wrap_pyfunction!(examples::survey, module)?)
 }

@@ -66,6 +66,9 @@ fn feature<'a>(
         let outer = nulls.map(|nulls| nulls.expand(size));
         nulls = NullBuffer::union(outer.as_ref(), values.logical_nulls().as_ref());
     }
+    if values.data_type().is_null() && array.logical_null_count() < array.len() {
+        return Err(unfit(name, array.data_type()));
+    }
     // A slice of a table shares all the values of the whole, so only its own are converted.
     let mut used = 0..values.len();
     if let Splits::Uneven(splits) = &mut lists.splits {

@@ -82,6 +82,11 @@ fn put_header(number: u32, len: usize, out: &mut Vec<u8>) {
 }
 
 impl Feature<'_> {
+    /// Whether any row or step is written with the kind of the values.
+    pub fn has_kind(&self) -> bool {
+        self.lists.nulls.as_ref().is_none_or(|nulls| nulls.null_count() < nulls.len())
+    }
+
     /// Checks that `rows` rows lie within the values, and gives about how many bytes they take.
     fn weigh(&self, rows: usize) -> Result<usize> {
         let (len, bytes) = match &self.values {

@@ -26,7 +26,7 @@ const PIECES_PER_THREAD: usize = 16;
 
 pub struct Parser {
     pub specs: Vec<Spec>,
-    types: Types,
+    pub types: Types,
     reading: Reading,
     /// The features, and then the feature lists, whose columns follow those of the features.
     names: [Names; 2],

@@ -38,6 +38,10 @@ impl Types {
         })
     }
 
+    pub fn both(self) -> [&'static MessageType; 2] {
+        [self.example, self.sequence]
+    }
+
     pub(super) fn parse(
         self,
         reading: Reading,

@@ -97,6 +97,8 @@ pub(super) struct Plain {
     buffer: Vec<u8>,
     unread: std::ops::Range<usize>,
     inflate: Option<Inflate>,
+    /// What stopped the first read. The bytes that came before it are given first.
+    failure: Option<Error>,
 }
 
 struct Inflate {
@@ -108,12 +110,13 @@ struct Inflate {
 }
 
 impl Plain {
-    pub fn new(mut file: Opened, framing: Framing) -> Result<Self> {
+    pub fn new(mut file: Opened, framing: Framing) -> Self {
         let mut buffer = vec![0; PROBE];
-        let unread = 0..file.read_fully(&mut buffer)?;
+        let failure = file.read_fully(&mut buffer).err();
+        let unread = 0..file.bytes_read as usize;
         let format = Compression::detect(framing, &buffer[unread.clone()]);
         let inflate = format.map(|format| Inflate { format, state: None, damage: None });
-        Ok(Self { file, buffer, unread, inflate })
+        Self { file, buffer, unread, inflate, failure }
     }
 
     /// Reads some bytes into a buffer that is not empty. Zero means a clean end.
@@ -123,6 +126,7 @@ impl Plain {
                 return Err(Stop::Damage(cause));
             }
             if self.unread.is_empty() {
+                self.failure.take().map_or(Ok(()), Err)?;
                 if self.inflate.is_none() && out.len() >= READ_SIZE {
                     return Ok(self.file.read(out)?);
                 }

@@ -63,7 +63,7 @@ impl Reader {
                     let Some(Part { input, index, count }) = self.parts.pop_front() else {
                         return Ok(());
                     };
-                    let plain = Plain::new(input.open()?, self.framing)?;
+                    let plain = Plain::new(input.open()?, self.framing);
                     let stride = count.get();
                     none.insert(Current { plain, record: 0, offset: 0, wanted: index, stride })
                 }

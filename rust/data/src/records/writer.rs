@@ -12,13 +12,32 @@ const PIECE: usize = 256 << 10;
 pub struct Writer {
     pub framing: Framing,
     /// Framed records that have not been handed over.
-    pub pending: Vec<u8>,
+    pending: Vec<u8>,
     deflater: Option<Compress>,
 }
 
 impl Writer {
     pub fn new(framing: Framing, compression: Option<Compression>) -> Self {
         Self { framing, pending: Vec::new(), deflater: compression.map(Compression::deflater) }
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: &[u8]) -> Result<()> {
+        self.framing.put(record.len(), &mut self.pending, |out| out.extend_from_slice(record))
+    }
+
+    /// Adds records that are framed already.
+    pub fn push_framed(&mut self, mut framed: Vec<u8>) {
+        if self.pending.is_empty() {
+            self.pending = framed
+        } else {
+            self.pending.append(&mut framed)
+        }
+    }
+
+    /// How many bytes wait to be compressed.
+    pub fn work(&self) -> usize {
+        if self.deflater.is_some() { self.pending.len() } else { 0 }
     }
 
     pub fn is_full(&self) -> bool {

@@ -1,0 +1,270 @@
+"""`Example` and `SequenceExample` records to and from NumPy and Arrow, with no message objects.
+
+`paths` is as in `tfproto.records`. `threads` is the most threads to use, and never changes a
+result. A record that does not fit the spec raises a `DecodeError` that names it and the feature.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from tfproto import _sources
+from tfproto._features import (
+    Dtype,
+    Feature,
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    Ragged,
+    Spec,
+    VarLenFeature,
+    flatten,
+)
+from tfproto._native import data as native
+from tfproto._native.data import Reader, Table
+from tfproto._sources import Framing, Paths, Records
+from tfproto._writing import Compression, Target, writing
+
+__all__ = [
+    "FeatureStats",
+    "FixedLenFeature",
+    "FixedLenSequenceFeature",
+    "Ragged",
+    "Survey",
+    "VarLenFeature",
+    "infer_spec",
+    "parse",
+    "parse_sequence",
+    "read",
+    "read_arrow",
+    "read_sequence",
+    "survey",
+    "to_arrow",
+    "write",
+]
+
+# Each value is an array or a `Ragged`, as its spec says.
+Batch: TypeAlias = dict[str, Any]
+SequenceBatch: TypeAlias = tuple[Batch, Batch, Batch]
+
+
+class ArrowTable(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class FeatureStats(NamedTuple):
+    """What a `survey` found of one feature or feature list.
+
+    Attributes:
+        dtype: `None` if no record gives it a kind.
+        present: How many records have it. A feature without a kind does not count.
+        min_length, max_length: The fewest and the most values in those records, or in a step.
+    """
+
+    dtype: Dtype | None
+    present: int
+    min_length: int
+    max_length: int
+
+
+class Survey(NamedTuple):
+    """The number of records, and their features and feature lists in the order of their names."""
+
+    records: int
+    features: dict[str, FeatureStats]
+    feature_lists: dict[str, FeatureStats]
+
+    def spec(self) -> dict[str, Feature]:
+        """A spec that fits every record: fixed where all have as many values, and else ragged."""
+        return {
+            name: FixedLenFeature(_shape(stats), stats.dtype)
+            if _is_even(stats) and stats.present == self.records
+            else _ragged(stats)
+            for name, stats in self.features.items()
+        }
+
+    def sequence_spec(self) -> dict[str, Feature]:
+        """The same for the feature lists: padded where all steps have as many values."""
+        return {
+            name: FixedLenSequenceFeature(_shape(stats), stats.dtype, allow_missing=True)
+            if _is_even(stats)
+            else _ragged(stats)
+            for name, stats in self.feature_lists.items()
+        }
+
+
+def _is_even(stats: FeatureStats) -> bool:
+    return stats.min_length == stats.max_length > 0
+
+
+def _shape(stats: FeatureStats) -> list[int]:
+    return [] if stats.max_length == 1 else [stats.max_length]
+
+
+def _ragged(stats: FeatureStats) -> VarLenFeature:
+    # A feature that never has a kind has no values, so any dtype reads it.
+    return VarLenFeature(stats.dtype or "bytes")
+
+
+def _survey(source: native.Files | Records, threads: int | None) -> Survey:
+    count, found = native.survey(source, threads)
+    result = Survey(count, {}, {})
+    for name, is_list, *stats in found:
+        (result.feature_lists if is_list else result.features)[name] = FeatureStats._make(stats)
+    return result
+
+
+def survey(
+    source: Paths | Records, *, framing: Framing = "tfrecord", threads: int | None = None
+) -> Survey:
+    """Read every record, and say which features there are. One with two kinds is an error."""
+    return _survey(_sources.files_or_records(source, framing), threads)
+
+
+def infer_spec(
+    source: Paths | Records, *, framing: Framing = "tfrecord", threads: int | None = None
+) -> dict[str, Feature]:
+    """A spec that fits every record. For `SequenceExample`s it is that of the context."""
+    return survey(source, framing=framing, threads=threads).spec()
+
+
+def _surveyed(paths: Paths, framing: Framing, threads: int | None) -> tuple[native.Files, Survey]:
+    with _sources.first_pass(paths, framing) as files:
+        return files, _survey(files, threads)
+
+
+def parse(buffers: Records, spec: Spec, *, threads: int | None = None) -> Batch:
+    """Parse serialized `Example`s into an array or a `Ragged` for each feature in `spec`."""
+    batch: Batch = native.Parser(flatten(spec), False, Ragged).parse(buffers, threads)
+    return batch
+
+
+def parse_sequence(
+    buffers: Records,
+    context: Spec | None = None,
+    sequence: Spec | None = None,
+    *,
+    threads: int | None = None,
+) -> SequenceBatch:
+    """Parse serialized `SequenceExample`s.
+
+    Returns the context, the feature lists, and each row's number of steps in the padded lists.
+    """
+    parser = native.Parser(flatten(context, sequence), True, Ragged)
+    batch: SequenceBatch = parser.parse(buffers, threads)
+    return batch
+
+
+def read(
+    paths: Paths,
+    spec: Spec | None = None,
+    *,
+    batch_size: int = 4096,
+    framing: Framing = "tfrecord",
+    threads: int | None = None,
+) -> Reader[Batch]:
+    """Iterate over batches like those of `parse`. Only the last may be short.
+
+    Without a spec, the files are first read once to infer it.
+    """
+    if spec is None:
+        files, found = _surveyed(paths, framing, threads)
+        if found.feature_lists:
+            raise ValueError("the records have feature lists: use read_sequence, or give a spec")
+        spec = found.spec()
+    else:
+        files = _sources.files(paths, framing)
+    return native.Parser(flatten(spec), False, Ragged).read(files, batch_size, threads)
+
+
+def read_sequence(
+    paths: Paths,
+    context: Spec | None = None,
+    sequence: Spec | None = None,
+    *,
+    batch_size: int = 4096,
+    framing: Framing = "tfrecord",
+    threads: int | None = None,
+) -> Reader[SequenceBatch]:
+    """Iterate over batches like those of `parse_sequence`. With neither spec, both are inferred."""
+    if context is None and sequence is None:
+        files, found = _surveyed(paths, framing, threads)
+        context, sequence = found.spec(), found.sequence_spec()
+    else:
+        files = _sources.files(paths, framing)
+    return native.Parser(flatten(context, sequence), True, Ragged).read(files, batch_size, threads)
+
+
+def to_arrow(
+    source: Paths | Records,
+    spec: Spec | None = None,
+    sequence: Spec | None = None,
+    *,
+    framing: Framing = "tfrecord",
+    threads: int | None = None,
+) -> Table:
+    """An Arrow table with a row for each record and a column for each feature.
+
+    With no spec every feature is there, as a list that is null where a record lacks it. A spec
+    picks features, and makes plain columns of the scalars. Feature lists go into a struct column,
+    `feature_lists`, and `sequence` is their spec.
+    """
+    records = _sources.files_or_records(source, framing)
+    if spec is None and sequence is None:
+        return native.examples_to_table(records, threads)
+    columns = native.Columns.of_examples(flatten(spec, sequence), bool(sequence))
+    return columns.table(records, threads)
+
+
+def read_arrow(
+    paths: Paths,
+    spec: Spec | None = None,
+    sequence: Spec | None = None,
+    *,
+    batch_size: int = 4096,
+    framing: Framing = "tfrecord",
+    threads: int | None = None,
+) -> Reader[Table]:
+    """Iterate over tables like that of `to_arrow`, of `batch_size` rows and one schema.
+
+    With no spec, the files are first read once to find their features.
+    """
+    if spec is None and sequence is None:
+        files, found = _surveyed(paths, framing, threads)
+        spec = {name: _ragged(stats) for name, stats in found.features.items()}
+        sequence = {name: _ragged(stats) for name, stats in found.feature_lists.items()}
+    else:
+        files = _sources.files(paths, framing)
+    columns = native.Columns.of_examples(flatten(spec, sequence), bool(sequence))
+    return columns.read(files, batch_size, threads)
+
+
+def write(
+    path: Target,
+    columns: Mapping[str, Any] | ArrowTable | Iterable[Mapping[str, Any] | ArrowTable],
+    *,
+    round_floats: bool = False,
+    framing: Framing = "tfrecord",
+    compression: Compression = None,
+    threads: int | None = None,
+) -> int:
+    """Write an `Example` for each row, and return how many there were.
+
+    `columns` is a dict of arrays, lists and `Ragged`s, or an Arrow table, or an iterable of such
+    batches. A value that would change as int64 or float32 is an error, but `round_floats` lets a
+    float be rounded. With a dict or struct column `feature_lists`, rows are `SequenceExample`s.
+    """
+    is_one = isinstance(columns, Mapping) or hasattr(columns, "__arrow_c_stream__")
+    batches: Any = [columns] if is_one else columns
+    with writing(path, framing, compression) as writer:
+        for batch in batches:
+            if hasattr(batch, "__arrow_c_stream__"):
+                writer.write_arrow(batch, round_floats, threads)
+            elif isinstance(batch, Mapping):
+                from tfproto._columns import flat_columns  # It imports NumPy.
+
+                writer.write_columns(*flat_columns(batch), round_floats, threads)
+            else:
+                found = type(batch).__name__
+                raise TypeError(f"expected a dict of columns or an Arrow table, not {found}")
+    return writer.count
