@@ -137,6 +137,10 @@ impl<'a> Iterator for Records<'a> {
                     Payload::Delimited(delimited(&mut self.0).ok()?),
                 ));
             }
+            [byte @ 8..0x80, ref rest @ ..] if byte & 7 == WireType::Varint as u8 => {
+                self.0 = rest;
+                return Some(((byte >> 3).into(), Payload::Varint(varint(&mut self.0).ok()?)));
+            }
             _ => key(&mut self.0).ok()?,
         };
         Some((number, payload(number, wire, &mut self.0).ok()?))

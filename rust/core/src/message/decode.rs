@@ -97,7 +97,8 @@ pub(super) fn recognise<'p>(
     payload: Payload<'p>,
 ) -> Option<(&'static Field, Payload<'p>)> {
     let (number, payload) = unwrap_item(ty, number, payload);
-    ty.field(number).filter(|field| accepts(field, payload)).map(|field| (field, payload))
+    let field = ty.field(number)?;
+    accepts(field, payload).then_some((field, payload))
 }
 
 #[inline(always)]

@@ -48,10 +48,12 @@ impl EnumType {
     }
 
     /// The first name declared for `number`.
+    #[inline]
     pub fn name_of(&self, number: i32) -> Option<&'static str> {
         self.index().names.get(&number).copied()
     }
 
+    #[inline]
     pub fn number_of(&self, name: &str) -> Option<i32> {
         self.index().numbers.get(name).copied()
     }
@@ -62,6 +64,7 @@ impl EnumType {
         !self.closed || self.name_of(number).is_some()
     }
 
+    #[inline]
     fn index(&self) -> &Index {
         self.index.get_or_init(|| {
             let mut index = Index::default();

@@ -148,6 +148,7 @@ fn is_proto3(file: &FileDescriptorProto) -> bool {
 macro_rules! identity {
     ($($ty:ty),*) => {$(
         impl PartialEq for $ty {
+            #[inline]
             fn eq(&self, other: &Self) -> bool {
                 std::ptr::eq(self, other)
             }
