@@ -1,7 +1,7 @@
 //! Protobuf's text format and ProtoJSON, in both directions.
 //!
 //! The parsers write wire bytes as they read, with no tree in between. The printers read a
-//! [`tfproto_core::Level`] at a time and give UTF-8. The type inside an `Any` is looked up in the
+//! level at a time, and give UTF-8. The type inside an `Any` is looked up in the
 //! schema of the outermost message, and counts as a level towards the depth limit.
 
 mod any;

@@ -1,10 +1,34 @@
 //! The buffer that both printers write to.
 
+use std::borrow::Cow;
+
 use tfproto_core::interrupt::Ticker;
 use tfproto_core::{Kind, Message};
 
 use crate::cursor::{Class, span};
 use crate::{Result, floats};
+
+/// Copying this many bytes and cutting off the surplus is quicker than a call to `memcpy`.
+const SHORT: usize = 32;
+
+/// A message's bytes in one piece.
+pub fn encoded<'m>(message: &'m Message) -> Cow<'m, [u8]> {
+    message.as_bytes().map_or_else(|| message.to_bytes().into(), Cow::Borrowed)
+}
+
+/// A field's name as it is printed, padded so that a short one can be copied at a fixed size.
+pub struct Label {
+    len: usize,
+    padded: Vec<u8>,
+}
+
+impl From<Vec<u8>> for Label {
+    fn from(mut padded: Vec<u8>) -> Self {
+        let len = padded.len();
+        padded.resize(len.max(SHORT), 0);
+        Self { len, padded }
+    }
+}
 
 pub struct Output {
     pub bytes: Vec<u8>,
@@ -13,7 +37,10 @@ pub struct Output {
 
 impl Output {
     pub fn for_message(message: &Message) -> Self {
-        Self { bytes: Vec::with_capacity(256 + 4 * message.size()), ticker: Ticker::default() }
+        Self {
+            bytes: Vec::with_capacity(256 + 6 * message.size().min(1 << 24)),
+            ticker: Ticker::default(),
+        }
     }
 
     #[inline(always)]
@@ -21,11 +48,20 @@ impl Output {
         self.bytes.extend_from_slice(text.as_ref());
     }
 
-    /// A copy of fixed size that is then cut is quicker than a call to `memset`.
+    #[inline(always)]
+    pub fn label(&mut self, label: &Label) {
+        let end = self.bytes.len() + label.len;
+        match <&[u8; SHORT]>::try_from(&*label.padded) {
+            Ok(short) => self.put(short),
+            Err(_) => self.put(&label.padded),
+        }
+        self.bytes.truncate(end);
+    }
+
     #[inline(always)]
     pub fn spaces(&mut self, count: usize) {
         let end = self.bytes.len() + count;
-        self.put([b' '; 32]);
+        self.put([b' '; SHORT]);
         self.bytes.resize(end, b' ');
     }
 
@@ -36,15 +72,39 @@ impl Output {
     }
 
     /// Writes an integer or a bool, or an enum's number.
-    #[inline]
+    #[inline(always)]
     pub fn integer(&mut self, kind: Kind, number: u64) {
         match (kind, number) {
             (Kind::Bool, 0) => self.put("false"),
             (Kind::Bool, _) => self.put("true"),
             (_, ..10) => self.put([b'0' + number as u8]),
-            _ if kind.is_signed() => self.put(itoa::Buffer::new().format(number as i64)),
-            _ => self.put(itoa::Buffer::new().format(number)),
+            (_, ..100_000_000) => self.digits(number),
+            _ => self.long_integer(kind, number),
         }
+    }
+
+    /// Writes a number from 1 to 99,999,999. Its digits are split in halves three times, within
+    /// one word, which spares the copy out of a buffer.
+    #[inline(always)]
+    fn digits(&mut self, number: u64) {
+        let fours = (number / 10_000) | (number % 10_000) << 32;
+        let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
+        let twos = hundreds | (fours - 100 * hundreds) << 16;
+        let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
+        let digits = tens | (twos - 10 * tens) << 8;
+        let zeros = digits.trailing_zeros() / 8;
+        self.put(((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
+        self.bytes.truncate(self.bytes.len() - zeros as usize);
+    }
+
+    #[inline(never)]
+    fn long_integer(&mut self, kind: Kind, number: u64) {
+        let mut buffer = itoa::Buffer::new();
+        self.put(if kind.is_signed() {
+            buffer.format(number as i64)
+        } else {
+            buffer.format(number)
+        });
     }
 
     /// Writes a float or a double. `names` spells NaN, infinity and negative infinity.
@@ -55,6 +115,11 @@ impl Output {
             value if value.is_nan() => self.put(names[0]),
             f64::INFINITY => self.put(names[1]),
             f64::NEG_INFINITY => self.put(names[2]),
+            // Even a float holds six digits exactly.
+            value @ 1.0..1e6 if f64::from(value as u32) == value => {
+                self.digits(value as u64);
+                self.put(".0");
+            }
             _ if kind == Kind::Float => floats::put_float(float, &mut self.bytes),
             value => floats::put_double(value, &mut self.bytes),
         }

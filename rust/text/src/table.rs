@@ -4,13 +4,14 @@ use foldhash::{HashMap, HashSet};
 use tfproto_core::{Field, Kind, MessageType};
 
 use crate::json;
+use crate::output::Label;
 
 pub struct Table {
     pub well_known: Option<WellKnown>,
     /// By [`Field::index`]: the name in text, and what follows it up to the value.
-    pub text_labels: Vec<Vec<u8>>,
+    pub text_labels: Vec<Label>,
     /// By [`Field::index`]: the quoted key and its colon.
-    pub json_labels: Vec<Vec<u8>>,
+    pub json_labels: Vec<Label>,
     pub by_text_name: HashMap<String, &'static Field>,
     pub by_json_name: HashMap<String, &'static Field>,
     pub reserved: HashSet<&'static str>,
@@ -50,8 +51,8 @@ impl Table {
             };
             let text_name = legacy_name(field).unwrap_or_else(|| name.clone());
             let opening = if field.kind.message().is_some() { " {\n" } else { ": " };
-            table.text_labels.push([&text_name, opening].concat().into());
-            table.json_labels.push(json::label(&json_name));
+            table.text_labels.push([&text_name, opening].concat().into_bytes().into());
+            table.json_labels.push(json::label(&json_name).into());
             // Where two fields share a spelling, it belongs to the one that is printed that way.
             table.by_text_name.entry(name.clone()).or_insert(field);
             table.by_text_name.insert(text_name, field);
@@ -91,6 +92,7 @@ fn well_known(ty: &MessageType) -> Option<WellKnown> {
 }
 
 /// Whether JSON's `null` is a value of this kind, and not the lack of one.
+#[inline]
 pub fn holds_null(kind: Kind) -> bool {
     match kind {
         Kind::Enum(ty) => ty.full_name == "google.protobuf.NullValue",

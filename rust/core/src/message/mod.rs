@@ -4,6 +4,7 @@ mod canonical;
 mod decode;
 mod encode;
 mod equal;
+pub mod flat;
 pub mod lens;
 mod level;
 mod map;

@@ -1,5 +1,6 @@
 //! ProtoJSON: protobuf's mapping to JSON.
 
+mod bytes;
 mod lex;
 mod parse;
 mod print;

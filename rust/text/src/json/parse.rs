@@ -6,7 +6,7 @@ use tfproto_core::{Field, Kind, Message, MessageType, Schema, Shape};
 
 use super::lex::{self, Items};
 use super::scalars::Token;
-use super::{strings, value};
+use super::{bytes, strings, value};
 use crate::cursor::{Cursor, WORD};
 use crate::error::Quoted;
 use crate::table::{Table, WellKnown, holds_null};
@@ -132,8 +132,7 @@ impl<'t> Parser<'t> {
         let token = Token { text: &text, is_quoted, start };
         match field.kind {
             Kind::String if is_quoted => self.out.bytes(field, text.as_bytes()),
-            Kind::Bytes if is_quoted => {
-                token.base64(field, &self.cursor, &mut self.decoded)?;
+            Kind::Bytes if is_quoted && bytes::decode(&text, &mut self.decoded) => {
                 self.out.bytes(field, &self.decoded)
             }
             Kind::String | Kind::Bytes => return token.wrong(field, &self.cursor),

@@ -1,13 +1,12 @@
 //! Writes ProtoJSON as Python's `json_format.MessageToJson` does, with map keys ascending.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use tfproto_core::{Field, Kind, Level, MAX_DEPTH, Message, Schema, Shape, Value};
+use tfproto_core::message::flat::{Flat, Item};
+use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape};
 
 use super::{strings, value};
 use crate::cursor::{Class, class};
 use crate::error::{Quoted, refuse_unknown, unprintable};
-use crate::output::Output;
+use crate::output::{Output, encoded};
 use crate::table::{Table, WellKnown, holds_null};
 use crate::{Result, any};
 
@@ -27,7 +26,7 @@ pub fn print(message: &Message, style: Style) -> Result<Vec<u8>> {
     }
     let (out, schema) = (Output::for_message(message), message.ty().schema);
     let mut printer = Printer { out, schema, style, open: 0, is_first: true };
-    printer.message(message, 0)?;
+    printer.message(message.ty(), &encoded(message), 0)?;
     Ok(printer.out.bytes)
 }
 
@@ -73,116 +72,148 @@ struct Printer {
 }
 
 impl Printer {
-    fn message(&mut self, message: &Message, depth: usize) -> Result<()> {
+    fn message(&mut self, ty: &'static MessageType, bytes: &[u8], depth: usize) -> Result<()> {
         if depth > MAX_DEPTH {
             return unprintable(tfproto_core::Error::TooDeep);
         }
-        let (table, level) = (Table::of(message.ty()), message.level());
+        let mut spare = Vec::new();
+        let (table, mut level) = (Table::of(ty), Flat::default());
+        level.read(ty, bytes, &mut spare)?;
         if let Some(form) = table.well_known {
-            return self.well_known(&level, form, depth);
+            return self.well_known(ty, &level, form, depth);
         }
-        self.enclosed(*b"{}", |printer| printer.members(table, &level, depth))
+        self.open(b'{');
+        self.members(table, &level, depth).map(|()| self.close(b'}'))
     }
 
     #[inline(always)]
-    fn members(&mut self, table: &Table, level: &Level, depth: usize) -> Result<()> {
-        for (field, value) in level.fields() {
-            self.member(&table.json_labels[field.index])?;
-            self.field(field, value, depth)?;
+    fn members(&mut self, table: &Table, level: &Flat, depth: usize) -> Result<()> {
+        for (field, items) in level.fields() {
+            self.next_item()?;
+            self.out.label(&table.json_labels[field.index]);
+            self.after_colon();
+            self.field(field, items, depth)?;
         }
         Ok(())
     }
 
-    #[inline]
-    fn field(&mut self, field: &Field, value: &Value, depth: usize) -> Result<()> {
-        match (field.shape, value) {
-            (Shape::Map { key, value: element }, Value::Map(map)) => {
-                self.enclosed(*b"{}", |printer| {
-                    for (name, value) in map.sorted(key.kind) {
-                        printer.item()?;
-                        match name {
-                            Value::Bytes(text) => printer.string(key, text)?,
-                            _ => printer.quoted_integer(key.kind, name.number()),
-                        }
-                        printer.label(b":");
-                        printer.value(element, value, depth + 1)?;
-                    }
-                    Ok(())
-                })
+    #[inline(always)]
+    fn field(&mut self, field: &'static Field, items: &[Item], depth: usize) -> Result<()> {
+        match field.shape {
+            Shape::Singular => {
+                self.value(field, items.first().unwrap_or(&Item::blank(field)), depth)
             }
-            (Shape::Repeated, _) => self.enclosed(*b"[]", |printer| {
-                for element in value.elements(field.kind) {
-                    printer.item()?;
-                    printer.value(field, &element, depth)?;
+            Shape::Repeated => {
+                self.open(b'[');
+                for item in items {
+                    item.try_for_each(|item| {
+                        self.next_item()?;
+                        self.value(field, item, depth)
+                    })?;
                 }
+                self.close(b']');
                 Ok(())
-            }),
-            _ => self.value(field, value, depth),
+            }
+            Shape::Map { key, value } => self.map(key, value, items, depth + 1),
         }
     }
 
-    fn value(&mut self, field: &Field, value: &Value, depth: usize) -> Result<()> {
-        let number = value.number();
-        match (value, field.kind) {
-            (Value::Message(child), _) => return self.message(child, depth + 1),
-            (_, Kind::String) => return self.string(field, value.bytes()),
-            (_, Kind::Bytes) => return self.base64(value.bytes()),
-            (_, Kind::Float | Kind::Double) => {
-                self.out.real(field.kind, number, ["\"NaN\"", "\"Infinity\"", "\"-Infinity\""])
+    fn map(&mut self, key: &Field, value: &Field, items: &[Item], depth: usize) -> Result<()> {
+        self.open(b'{');
+        for [name, element] in items.as_chunks().0 {
+            self.next_item()?;
+            match key.kind {
+                Kind::String => self.string(key, name.bytes)?,
+                kind => self.quoted_integer(kind, name.number),
             }
-            (_, Kind::Enum(_)) if number == 0 && holds_null(field.kind) => self.out.put("null"),
-            (_, Kind::Enum(ty)) => match ty.name_of(number as i32) {
-                Some(name) => self.quoted(|out| out.put(name)),
-                None => self.out.integer(field.kind, number),
+            self.out.put(":");
+            self.after_colon();
+            self.value(value, element, depth)?;
+        }
+        self.close(b'}');
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn value(&mut self, field: &Field, item: &Item, depth: usize) -> Result<()> {
+        match field.kind {
+            Kind::Message(ty) => self.message(ty, item.bytes, depth + 1),
+            Kind::String => self.string(field, item.bytes),
+            Kind::Bytes => self.base64(item.bytes),
+            kind => {
+                self.number(kind, item.number);
+                Ok(())
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn number(&mut self, kind: Kind, number: u64) {
+        match kind {
+            Kind::Float | Kind::Double => {
+                self.out.real(kind, number, ["\"NaN\"", "\"Infinity\"", "\"-Infinity\""])
+            }
+            Kind::Enum(_) if number == 0 && holds_null(kind) => self.out.put("null"),
+            Kind::Enum(ty) => match ty.name_of(number as i32) {
+                Some(name) => {
+                    self.out.put("\"");
+                    self.out.put(name);
+                    self.out.put("\"");
+                }
+                None => self.out.integer(kind, number),
             },
             // JavaScript would round these if they were numbers.
-            (_, Kind::Int64 | Kind::UInt64 | Kind::SInt64 | Kind::Fixed64 | Kind::SFixed64) => {
-                self.quoted_integer(field.kind, number)
+            Kind::Int64 | Kind::UInt64 | Kind::SInt64 | Kind::Fixed64 | Kind::SFixed64 => {
+                self.quoted_integer(kind, number)
             }
-            _ => self.out.integer(field.kind, number),
+            _ => self.out.integer(kind, number),
         }
-        Ok(())
     }
 
-    fn well_known(&mut self, level: &Level, form: WellKnown, depth: usize) -> Result<()> {
-        let (ty, fields) = (level.ty(), level.ty().fields());
-        let unset = Value::unset(&fields[0]);
-        let first = level.get(&fields[0]).unwrap_or(&unset);
+    #[inline(never)]
+    fn well_known(
+        &mut self,
+        ty: &'static MessageType,
+        level: &Flat,
+        form: WellKnown,
+        depth: usize,
+    ) -> Result<()> {
+        let (name, fields) = (ty.full_name, ty.fields());
         match form {
-            WellKnown::Any => self.enclosed(*b"{}", |printer| printer.any(level, depth)),
-            WellKnown::Transparent => self.field(&fields[0], first, depth),
-            WellKnown::Value => match level.fields().first() {
-                Some((field, number))
-                    if field.index == value::NUMBER
-                        && !f64::from_bits(number.number()).is_finite() =>
+            WellKnown::Any => {
+                self.open(b'{');
+                self.any(&fields[0], level, depth).map(|()| self.close(b'}'))
+            }
+            WellKnown::Transparent => self.field(&fields[0], level.get(&fields[0]), depth),
+            WellKnown::Value => match level.fields().next() {
+                Some((field, [item]))
+                    if field.index == value::NUMBER && !f64::from_bits(item.number).is_finite() =>
                 {
-                    unprintable(format_args!(
-                        "JSON cannot hold NaN or infinity in a {}",
-                        ty.full_name
-                    ))
+                    unprintable(format_args!("JSON cannot hold NaN or infinity in a {name}"))
                 }
-                Some((field, member)) if field.index != value::NULL => {
-                    self.value(field, member, depth)
+                Some((field, [item])) if field.index != value::NULL => {
+                    self.value(field, item, depth)
                 }
-                _ => self.value(&fields[value::NULL], &unset, depth),
+                _ => self.field(&fields[value::NULL], &[], depth),
             },
             WellKnown::Timestamp | WellKnown::Duration => {
-                let time =
-                    (first.number() as i64, level.get(&fields[1]).map_or(0, Value::number) as i64);
-                let is_timestamp = form == WellKnown::Timestamp;
-                let print =
-                    if is_timestamp { strings::print_timestamp } else { strings::print_duration };
-                let Some(text) = print(time) else {
-                    let (name, (seconds, nanos)) = (ty.full_name, time);
-                    return unprintable(format_args!(
-                        "{seconds} s and {nanos} ns is no valid {name}"
-                    ));
+                let part =
+                    |at: usize| level.get(&fields[at]).first().map_or(0, |item| item.number as i64);
+                let (seconds, nanos) = (part(0), part(1));
+                let text = match form {
+                    WellKnown::Timestamp => strings::print_timestamp((seconds, nanos)),
+                    _ => strings::print_duration((seconds, nanos)),
                 };
-                self.string(&fields[0], text.as_bytes())
+                match text {
+                    Some(text) => self.string(&fields[0], text.as_bytes()),
+                    None => {
+                        unprintable(format_args!("{seconds} s and {nanos} ns is no valid {name}"))
+                    }
+                }
             }
             WellKnown::FieldMask => {
-                let paths = first.elements(Kind::String).map(|path| {
-                    let path = String::from_utf8_lossy(path.bytes());
+                let paths = level.get(&fields[0]).iter().map(|item| {
+                    let path = String::from_utf8_lossy(item.bytes);
                     let refuse =
                         || unprintable(format_args!("JSON cannot hold the path {}", Quoted(&path)));
                     strings::print_path(&path).map_or_else(refuse, Ok)
@@ -192,30 +223,33 @@ impl Printer {
         }
     }
 
-    fn any(&mut self, any: &Level, depth: usize) -> Result<()> {
-        if any.fields().is_empty() {
+    fn any(&mut self, type_url: &Field, any: &Flat, depth: usize) -> Result<()> {
+        if any.fields().next().is_none() {
             return Ok(());
         }
-        let (url, inner) = any::unpack(self.schema, any, depth)?;
+        let (url, ty, bytes) = any::unpack(self.schema, any, depth)?;
         if self.style.refuses_unknown
-            && let Some(path) = inner.first_unknown_field()?
+            && let Some(path) = any::first_unknown_field(ty, bytes)?
         {
             return unprintable(format_args!(
                 "JSON cannot hold the unknown field {path} in an Any of {}: use text or binary",
-                inner.ty().full_name
+                ty.full_name
             ));
         }
-        self.member(b"\"@type\":")?;
-        self.string(&any.ty().fields()[0], url.as_bytes())?;
-        let table = Table::of(inner.ty());
-        if table.well_known.is_none() {
-            return self.members(table, &inner.level(), depth + 1);
+        self.member("\"@type\":")?;
+        self.string(type_url, url.as_bytes())?;
+        let table = Table::of(ty);
+        if table.well_known.is_some() {
+            self.member("\"value\":")?;
+            return self.message(ty, bytes, depth + 1);
         }
-        self.member(b"\"value\":")?;
-        self.message(&inner, depth + 1)
+        let mut spare = Vec::new();
+        let mut level = Flat::default();
+        level.read(ty, bytes, &mut spare)?;
+        self.members(table, &level, depth + 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self, field: &Field, bytes: &[u8]) -> Result<()> {
         self.out.put("\"");
         let rest = self.out.put_plain(bytes, &PLAIN);
@@ -226,6 +260,7 @@ impl Printer {
         Ok(())
     }
 
+    #[inline(never)]
     fn escape(&mut self, field: &Field, bytes: &[u8]) -> Result<()> {
         let Ok(mut rest) = simdutf8::basic::from_utf8(bytes) else {
             return unprintable(format_args!(
@@ -242,64 +277,56 @@ impl Printer {
         Ok(())
     }
 
+    #[inline(never)]
     fn base64(&mut self, bytes: &[u8]) -> Result<()> {
         self.out.put("\"");
         // Whole groups of three bytes need no padding, so the blocks join up.
-        for block in bytes.chunks(3 * 256) {
-            let start = self.out.bytes.len();
-            self.out.bytes.resize(start + 4 * block.len().div_ceil(3), 0);
-            _ = STANDARD.encode_slice(block, &mut self.out.bytes[start..]);
+        for block in bytes.chunks(3 << 10) {
+            super::bytes::encode(block, &mut self.out.bytes);
             self.out.tick()?;
         }
         self.out.put("\"");
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn quoted_integer(&mut self, kind: Kind, number: u64) {
-        self.quoted(|out| out.integer(kind, number));
-    }
-
-    #[inline(always)]
-    fn quoted(&mut self, content: impl FnOnce(&mut Output)) {
         self.out.put("\"");
-        content(&mut self.out);
+        self.out.integer(kind, number);
         self.out.put("\"");
     }
 
-    /// Writes an object or an array around its `items`.
     #[inline(always)]
-    fn enclosed(
-        &mut self,
-        [opener, closer]: [u8; 2],
-        items: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
+    fn open(&mut self, opener: u8) {
         self.out.put([opener]);
         (self.open, self.is_first) = (self.open + 1, true);
-        items(self)?;
+    }
+
+    #[inline(always)]
+    fn close(&mut self, closer: u8) {
         self.open -= 1;
         if !std::mem::take(&mut self.is_first) {
             self.new_line();
         }
         self.out.put([closer]);
+    }
+
+    fn member(&mut self, label: &str) -> Result<()> {
+        self.next_item()?;
+        self.out.put(label);
+        self.after_colon();
         Ok(())
     }
 
     #[inline(always)]
-    fn member(&mut self, label: &[u8]) -> Result<()> {
-        self.item().map(|()| self.label(label))
-    }
-
-    #[inline(always)]
-    fn label(&mut self, label: &[u8]) {
-        self.out.put(label);
+    fn after_colon(&mut self) {
         if self.style.indent.is_some() {
             self.out.put(" ");
         }
     }
 
     #[inline(always)]
-    fn item(&mut self) -> Result<()> {
+    fn next_item(&mut self) -> Result<()> {
         if !std::mem::take(&mut self.is_first) {
             self.out.put(",");
         }

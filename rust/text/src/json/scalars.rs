@@ -1,20 +1,11 @@
 //! What a JSON string or bare word means for a field that holds no message.
 
-use base64::Engine;
-use base64::alphabet;
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use tfproto_core::{Field, Kind};
 
 use super::lex::Number;
 use crate::Result;
 use crate::cursor::Cursor;
 use crate::table::holds_null;
-
-const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
-    .with_decode_padding_mode(DecodePaddingMode::Indifferent)
-    .with_decode_allow_trailing_bits(true);
-static STANDARD: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
-static URL_SAFE: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, LENIENT);
 
 /// A string's content or a bare word, which the cursor has just passed.
 #[derive(Clone, Copy)]
@@ -69,15 +60,6 @@ impl Token<'_> {
             _ => (value.to_bits(), value.is_finite()),
         };
         if is_finite || is_name { Ok(bits) } else { cursor.out_of_range(self.start, field) }
-    }
-
-    /// Decodes either alphabet of base64, padded or not, into `out`.
-    pub fn base64(self, field: &Field, cursor: &Cursor, out: &mut Vec<u8>) -> Result<()> {
-        let is_valid = [&STANDARD, &URL_SAFE].iter().any(|engine| {
-            out.clear();
-            engine.decode_vec(self.text, out).is_ok()
-        });
-        if is_valid { Ok(()) } else { self.wrong(field, cursor) }
     }
 
     #[cold]

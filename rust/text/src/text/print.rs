@@ -1,11 +1,12 @@
 //! Writes the text format as Python's `text_format.MessageToString` does.
 
+use tfproto_core::message::flat::{Flat, Item};
 use tfproto_core::wire::{self, Payload, Records};
-use tfproto_core::{Field, Kind, Level, MAX_DEPTH, Message, Schema, Shape, Value};
+use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape};
 
 use crate::cursor::{Class, class};
 use crate::error::refuse_unknown;
-use crate::output::Output;
+use crate::output::{Label, Output, encoded};
 use crate::table::{Table, WellKnown};
 use crate::{Error, Result, any};
 
@@ -46,7 +47,7 @@ pub fn print(message: &Message, unknown: Unknown) -> Result<Vec<u8>> {
     }
     let mut printer =
         Printer { out: Output::for_message(message), schema: message.ty().schema, unknown };
-    printer.fields(message, 0)?;
+    printer.fields(message.ty(), &encoded(message), 0)?;
     Ok(printer.out.bytes)
 }
 
@@ -57,24 +58,19 @@ struct Printer {
 }
 
 impl Printer {
-    fn fields(&mut self, message: &Message, depth: usize) -> Result<()> {
-        if message.size() == 0 {
-            return Ok(());
-        }
-        let (table, level) = (Table::of(message.ty()), message.level());
+    fn fields(&mut self, ty: &'static MessageType, bytes: &[u8], depth: usize) -> Result<()> {
+        let mut spare = Vec::new();
+        let (table, mut level) = (Table::of(ty), Flat::default());
+        level.read(ty, bytes, &mut spare)?;
         if table.well_known != Some(WellKnown::Any) || !self.expand(&level, depth)? {
-            for (field, value) in level.fields() {
+            for (field, items) in level.fields() {
                 let label = &table.text_labels[field.index];
-                match field.shape {
-                    Shape::Singular => self.field(field, label, value, depth)?,
-                    Shape::Repeated => {
-                        for element in value.elements(field.kind) {
-                            self.field(field, label, &element, depth)?;
-                        }
-                    }
-                    Shape::Map { key, value: element } => {
-                        self.map([key, element], label, value, depth)?
-                    }
+                if let Shape::Map { key, value } = field.shape {
+                    self.map([key, value], label, items, depth)?;
+                    continue;
+                }
+                for item in items {
+                    item.try_for_each(|item| self.field(field.kind, label, item, depth))?;
                 }
             }
         }
@@ -86,19 +82,18 @@ impl Printer {
     }
 
     #[inline]
-    fn field(&mut self, field: &Field, label: &[u8], value: &Value, depth: usize) -> Result<()> {
-        self.start_line(label, depth)?;
-        match (value, field.kind) {
-            (Value::Message(child), _) => return self.body(child, depth),
-            (Value::Bytes(bytes), kind) => self.string(bytes, kind == Kind::String)?,
-            (_, Kind::Float | Kind::Double) => {
-                self.out.real(field.kind, value.number(), ["nan", "inf", "-inf"])
-            }
-            (_, Kind::Enum(ty)) => match ty.name_of(value.number() as i32) {
+    fn field(&mut self, kind: Kind, label: &Label, item: &Item, depth: usize) -> Result<()> {
+        self.start_line("", depth)?;
+        self.out.label(label);
+        match kind {
+            Kind::Message(ty) => return self.body(ty, item.bytes, depth),
+            Kind::String | Kind::Bytes => self.string(item.bytes, matches!(kind, Kind::String))?,
+            Kind::Float | Kind::Double => self.out.real(kind, item.number, ["nan", "inf", "-inf"]),
+            Kind::Enum(ty) => match ty.name_of(item.number as i32) {
                 Some(name) => self.out.put(name),
-                None => self.out.integer(field.kind, value.number()),
+                None => self.out.integer(kind, item.number),
             },
-            _ => self.out.integer(field.kind, value.number()),
+            _ => self.out.integer(kind, item.number),
         }
         self.out.put("\n");
         Ok(())
@@ -112,22 +107,28 @@ impl Printer {
     }
 
     /// Writes a child's fields, and the brace that closes it.
-    #[inline]
-    fn body(&mut self, child: &Message, depth: usize) -> Result<()> {
-        self.fields(child, depth + 1)?;
+    #[inline(always)]
+    fn body(&mut self, ty: &'static MessageType, bytes: &[u8], depth: usize) -> Result<()> {
+        self.fields(ty, bytes, depth + 1)?;
         self.start_line("}\n", depth)
     }
 
-    fn map(&mut self, parts: [&Field; 2], label: &[u8], map: &Value, depth: usize) -> Result<()> {
-        let Value::Map(map) = map else { return Ok(()) };
+    fn map(
+        &mut self,
+        parts: [&Field; 2],
+        label: &Label,
+        items: &[Item],
+        depth: usize,
+    ) -> Result<()> {
         let labels = &Table::of(parts[0].owner).text_labels;
-        for (key, value) in map.sorted(parts[0].kind) {
-            self.start_line(label, depth)?;
-            for (field, part) in [(parts[0], key), (parts[1], value)] {
+        for entry in items.chunks(2) {
+            self.start_line("", depth)?;
+            self.out.label(label);
+            for (field, item) in parts.iter().zip(entry) {
                 // An entry on the last level came without its message, which would not fit.
-                let fits = depth + 1 < MAX_DEPTH || part.message().is_none();
-                if fits && (field.has_presence || !part.is_blank()) {
-                    self.field(field, &labels[field.index], part, depth + 1)?;
+                let fits = depth + 1 < MAX_DEPTH || field.kind.message().is_none();
+                if fits && (field.has_presence || !item.is_blank()) {
+                    self.field(field.kind, &labels[field.index], item, depth + 1)?;
                 }
             }
             self.start_line("}\n", depth)?;
@@ -136,18 +137,19 @@ impl Printer {
     }
 
     /// Writes the message inside an `Any`, if the text could be read back. Says whether it did.
-    fn expand(&mut self, any: &Level, depth: usize) -> Result<bool> {
-        let (url, inner) = match any::unpack(self.schema, any, depth) {
+    #[inline(never)]
+    fn expand(&mut self, any: &Flat, depth: usize) -> Result<bool> {
+        let (url, ty, bytes) = match any::unpack(self.schema, any, depth) {
             Err(error) if matches!(*error, Error::Unprintable(_)) => return Ok(false),
             unpacked => unpacked?,
         };
         if !super::is_type_url(url)
-            || self.unknown == Unknown::Refuse && inner.first_unknown_field()?.is_some()
+            || self.unknown == Unknown::Refuse && any::first_unknown_field(ty, bytes)?.is_some()
         {
             return Ok(false);
         }
         self.start_line(format!("[{url}] {{\n"), depth)?;
-        self.body(&inner, depth).map(|()| true)
+        self.body(ty, bytes, depth).map(|()| true)
     }
 
     /// Writes a quoted string. With `is_text`, valid UTF-8 above ASCII stands as it is.
