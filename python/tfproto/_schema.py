@@ -80,7 +80,9 @@ class Schema(Mapping[str, Any]):
 
 
 def _listed(paths: Path | Iterable[Path]) -> list[str]:
-    return list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths]
+    return [os.fspath(path) for path in paths]
 
 
 def _import_name(file: str, folders: list[str]) -> str:

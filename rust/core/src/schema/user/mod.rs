@@ -63,6 +63,10 @@ impl Schema {
         include: &[PathBuf],
     ) -> Result<&'static Self> {
         self.extend(names, |name| {
+            // protox cannot parse the file that comes with a recent protoc, and has its own.
+            if name == "google/protobuf/descriptor.proto" {
+                return Ok(None);
+            }
             let path = include.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
             path.map(|path| parse_source(name, path)).transpose()
         })
@@ -139,7 +143,12 @@ fn parse_source(name: &str, path: PathBuf) -> Result<FileDescriptorProto> {
         Err(error) if error.to_string().ends_with("found 'edition'") => {
             rules::refuse_editions(name)
         }
-        Err(error) => refuse(format!("{error:?}")),
+        // protox words a bad import's path as if it were a bad group's name.
+        Err(error) => refuse(format!("{error:?}").replace(
+            "invalid group name",
+            "an import's path cannot have '.', '..' or a leading '/', and a group's name starts \
+             with a capital",
+        )),
     }
 }
 
