@@ -1,0 +1,165 @@
+"""Reads and writes files that hold one message."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from typing import NoReturn, TypeVar, overload
+
+from tfproto import _sniff
+from tfproto._atomic import replacing
+from tfproto._errors import DecodeError
+from tfproto._native import Message, message_type
+from tfproto._native.formats import print_for_file
+from tfproto._sniff import FORMAT_NAMES, SUFFIXES, Fit, Format
+
+M = TypeVar("M", bound=Message)
+Path = str | os.PathLike[str]
+
+MAX_BINARY_SIZE = 2**31 - 1
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+
+
+@overload
+def load(path: Path, type: builtins.type[M], *, format: Format | None = None) -> M: ...
+@overload
+def load(path: Path, type: None = None, *, format: Format | None = None) -> Message: ...
+def load(
+    path: Path, type: builtins.type[Message] | None = None, *, format: Format | None = None
+) -> Message:
+    """Reads a message from a binary, text or JSON file, or from a SavedModel's folder.
+
+    Without `type`, the file's name and content choose among TensorFlow's usual top-level types.
+    Without `format`, the suffix gives it, or else the content does. A file that seems to hold
+    something else raises a `DecodeError` that says what.
+    """
+    if type is not None and not (isinstance(type, builtins.type) and issubclass(type, Message)):
+        raise TypeError(f"type must be a message class, not {type!r}")
+    path = _message_file(os.fspath(path))
+    format = _checked(format) or _sniff.format_from_name(path)
+    with open(path, "rb") as file:
+        is_large = os.fstat(file.fileno()).st_size > MAX_BINARY_SIZE
+        if is_large and _sniff.format_from_content(file.peek()) == "binary":
+            raise DecodeError(
+                f"{path!r} is over the limit of 2 GiB for a message; "
+                "if it holds records, read it with tfproto.records.read",
+                file=path,
+            )
+        data = file.read()
+    seeming = _sniff.format_from_content(data)
+    formats: list[Format] = [format] if format else list(dict.fromkeys([seeming, "binary"]))
+
+    errors = []
+    for attempt in formats:
+        try:
+            if type is None:
+                return _read_any_type(path, data, attempt)
+            return _read(path, data, attempt, type)
+        except DecodeError as error:
+            errors.append(error)
+    _explain(errors[0], path, data, type, formats[0])
+
+
+def save(path: Path, message: Message, *, format: Format | None = None) -> None:
+    """Writes a message in the format that the suffix names, or else in `format`.
+
+    The file is written beside `path` and then renamed, so a failure leaves the old file whole.
+    Text and JSON cannot hold unknown fields, and refuse a message that has some.
+    """
+    if not isinstance(message, Message):
+        raise TypeError(f"save takes a path and then a message, not {type(message).__name__}")
+    path = os.fspath(path)
+    if message.DESCRIPTOR.full_name == "tensorflow.SavedModel":
+        path = _message_file(path)
+    format = _checked(format) or _sniff.format_from_name(path)
+    if format is None:
+        known = ", ".join(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
+        raise ValueError(f"{path!r} has none of the suffixes {known}; pass format=")
+    if format == "binary":
+        data = message.to_bytes()
+    else:
+        data = print_for_file(message, as_json=format == "json")
+    with replacing(path) as file:
+        file.write(data)
+
+
+def _checked(format: Format | None) -> Format | None:
+    if format is not None and format not in FORMAT_NAMES:
+        raise ValueError(f"format must be 'binary', 'text' or 'json', not {format!r}")
+    return format
+
+
+def _message_file(path: str) -> str:
+    """The message's file in a SavedModel's folder. Any other path stays as it is."""
+    if not os.path.isdir(path):
+        return path
+    files = (os.path.join(path, name) for name in SAVED_MODEL_FILES)
+    if found := next(filter(os.path.exists, files), None):
+        return found
+    raise FileNotFoundError(f"the folder {path!r} has no {' or '.join(SAVED_MODEL_FILES)}")
+
+
+def _read(path: str, data: bytes, format: Format, type: type[M]) -> M:
+    message = _sniff.parse(data, format, type)
+    if format != "binary" or not data:
+        return message
+    fit = Fit.of(message)
+    if fit.is_natural:
+        return message
+    # Joined messages have repeats, and a changed schema can give a few clashes.
+    if fit.known <= 10 * fit.clashes or _sniff.best_readings(data, format, path):
+        raise DecodeError(f"its fields are not those of a {type.DESCRIPTOR.full_name}")
+    return message
+
+
+def _read_any_type(path: str, data: bytes, format: Format) -> Message:
+    readings = _sniff.best_readings(data, format, path)
+    if len(readings) == 1:
+        return readings[0]
+    if not data:
+        raise DecodeError("it is empty")
+    if readings:
+        raise DecodeError(f"it could be {_names(readings)}; pass its type")
+    if named := _sniff.type_from_name(path):
+        usual: type[Message] = message_type(named)
+        return _read(path, data, format, usual)
+    if format != "binary":
+        raise _furthest_error(data, format)
+    raise DecodeError("it holds none of TensorFlow's usual top-level types; pass its type")
+
+
+def _furthest_error(data: bytes, format: Format) -> DecodeError:
+    """The error from the type that reads most of the text, which is likely the right one."""
+    errors = []
+    for name in _sniff.TOP_LEVEL_TYPES:
+        try:
+            _sniff.parse(data, format, message_type(name))
+        except DecodeError as error:
+            errors.append(error)
+    if not errors:
+        return DecodeError("it has no fields, so its type cannot be told; pass its type")
+    furthest = max(errors, key=lambda error: (error.line or 0, error.column or 0))
+    furthest.args = (f"{furthest}; if it holds another type, pass that",)
+    return furthest
+
+
+def _explain(
+    error: DecodeError, path: str, data: bytes, type: type[Message] | None, tried: Format
+) -> NoReturn:
+    """Raises `error` again, with the file's name and what the file seems to be."""
+    seeming = _sniff.format_from_content(data)
+    what = _sniff.describe_other(data)
+    if what is None:
+        readings = _sniff.best_readings(data, seeming, path)
+        if seeming != tried and (readings or seeming != "binary"):
+            held = f"{_names(readings)} in " if readings else ""
+            what = f"{held}{FORMAT_NAMES[seeming]}; rename it or pass format={seeming!r}"
+        elif readings and type is not None:
+            what = _names(readings)
+    seems = f" seems to be {what}. Reading it failed" if what else ""
+    error.args, error.file = (f"{path!r}{seems}: {error}",), path
+    raise error from None
+
+
+def _names(messages: list[Message]) -> str:
+    return " or ".join(f"a {message.DESCRIPTOR.full_name}" for message in messages)
