@@ -96,10 +96,10 @@ def format_from_content(data: bytes) -> Format:
 
 def is_record_file(data: bytes) -> bool:
     """Whether `data` starts with a whole TFRecord, compressed or not."""
-    from tfproto import records
+    from tfproto.records import read
 
     try:
-        return next(iter(records.read(io.BytesIO(data))), None) is not None
+        return next(iter(read(io.BytesIO(data))), None) is not None
     except DecodeError:
         return False
 
