@@ -49,7 +49,9 @@ def build_row(count):
     def ours():
         graph = GraphDef.new_builder()
         for name, source in edges:
-            graph.add_node(NodeDef.Builder().set_name(name).set_op("Relu").add_input(source).build())
+            graph.add_node(
+                NodeDef.Builder().set_name(name).set_op("Relu").add_input(source).build()
+            )
         return graph.build().to_bytes()
 
     def upb():
@@ -66,7 +68,9 @@ def build_row(count):
         return BufGraph(node=nodes).to_binary()
 
     peers = {"upb": upb, "protobuf-py": buf}
-    return compare("build and write, for each node", f"{count:,} nodes", ours, peers, goal=2, per=count)
+    return compare(
+        "build and write, for each node", f"{count:,} nodes", ours, peers, goal=2, per=count
+    )
 
 
 def graph_rows(path):
@@ -101,7 +105,9 @@ def graph_rows(path):
     def with_lens(function):
         return lambda message: message.update(function)
 
-    yield row("change one node", data, with_lens(lambda g: g.node[5].name.set("renamed")), rename, 2)
+    yield row(
+        "change one node", data, with_lens(lambda g: g.node[5].name.set("renamed")), rename, 2
+    )
     lens = with_lens(lambda g: g.node.each().device.clear())
     yield row("clear devices with a lens", placed, lens, clear_devices, 2)
     yield row(
@@ -125,7 +131,10 @@ def graph_rows(path):
             first, second = parse(data), parse(other)
             return lambda: first == second
 
-        peers = {"upb": equality(UpbGraph.FromString), "protobuf-py": equality(BufGraph.from_binary)}
+        peers = {
+            "upb": equality(UpbGraph.FromString),
+            "protobuf-py": equality(BufGraph.from_binary),
+        }
         yield compare(work, label, equality(GraphDef.parse_from), peers, goal=goal)
 
 

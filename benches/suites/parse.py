@@ -83,7 +83,9 @@ def small_rows():
 
 def weights_row():
     graph = GraphDef.parse_from(sample("graph.pb").read_bytes())
-    weights = AttrValue(tensor=TensorProto(dtype="DT_FLOAT", tensor_content=bytes(range(256)) * 208))
+    weights = AttrValue(
+        tensor=TensorProto(dtype="DT_FLOAT", tensor_content=bytes(range(256)) * 208)
+    )
     nodes = [graph.node[at % len(graph.node)].with_attr({"value": weights}) for at in range(260)]
     data = graph.add_all_node(nodes).to_bytes()
     label = f"a graph of {len(data) / 1e6:.0f} MB, mostly weights"
@@ -102,7 +104,11 @@ def import_row():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "set.binpb").write_bytes(reference.DESCRIPTOR_SET)
         names = [file.name for file in reference.FILES if file.name.startswith("tensorflow/core/f")]
-        protoc = [Path(sys.executable).with_name("protoc"), "--descriptor_set_in=set.binpb", "--python_out=."]
+        protoc = [
+            Path(sys.executable).with_name("protoc"),
+            "--descriptor_set_in=set.binpb",
+            "--python_out=.",
+        ]
         subprocess.run([*protoc, *names], cwd=folder, check=True)
         Path(folder, "tensorflow/__init__.py").touch()
         sides = [

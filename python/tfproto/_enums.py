@@ -2,7 +2,7 @@
 
 import enum
 import keyword
-from typing import Any, ClassVar, Self, SupportsIndex, cast
+from typing import Any, ClassVar, Self, cast
 
 from tfproto._native import EnumDescriptor
 from tfproto._pickles import restore_enum
@@ -31,7 +31,7 @@ class Enum(enum.IntEnum):
         name = type(self).__qualname__
         return f"{name}.{self.name}" if self.name else f"{name}({self.value})"
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return restore_enum, (self.DESCRIPTOR.full_name, self.value, self._descriptor_set)
 
 

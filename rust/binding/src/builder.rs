@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tfproto_core::{Level, Message};
+use tfproto_core::{Draft, Message};
 
 use crate::class::{Class, Member};
 use crate::convert::{Reader, to_python};
@@ -19,7 +19,7 @@ use crate::{PyMessage, unknown};
 pub struct Builder {
     class: &'static Class,
     /// Values are converted before the lock is taken, and after it is released.
-    level: Mutex<Level<'static>>,
+    draft: Mutex<Draft<'static>>,
 }
 
 impl Builder {
@@ -29,47 +29,34 @@ impl Builder {
         class: &'static Class,
         prototype: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, Self>> {
-        let level = match prototype.filter(|prototype| !prototype.is_none()) {
-            Some(prototype) => {
-                class.expect_instance(prototype, "the prototype must be")?.share(py).to_level()
-            }
-            None => Level::new(class.ty),
+        let draft = match prototype.filter(|prototype| !prototype.is_none()) {
+            Some(prototype) => class.expect_instance(prototype, "the prototype must be")?.draft(py),
+            None => Draft::new(class.ty),
         };
-        class.builder_subtype(py)?.instance(py, Self { class, level: level.into() })
-    }
-
-    /// `object`, if it is a builder of `class`.
-    #[inline(always)]
-    pub fn of_class<'a>(object: &'a Bound<'_, PyAny>, class: &'static Class) -> Option<&'a Self> {
-        object
-            .cast::<Self>()
-            .ok()
-            .map(Bound::get)
-            .filter(|builder| std::ptr::eq(builder.class, class))
+        class.builder_subtype(py)?.instance(py, Self { class, draft: draft.into() })
     }
 
     #[inline(always)]
-    fn level(&self) -> MutexGuard<'_, Level<'static>> {
-        self.level.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn draft(&self) -> MutexGuard<'_, Draft<'static>> {
+        self.draft.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    #[inline(always)]
     pub fn apply(&self, member: &Member, edit: Edit) {
-        edit.apply(member.field, &mut self.level());
+        edit.apply(member.field, &mut self.draft());
     }
 
     pub fn has(&self, member: &Member) -> bool {
-        self.level().get(member.field).is_some()
+        self.draft().level().get(member.field).is_some()
     }
 
     pub fn read<'py>(&self, py: Python<'py>, member: &Member) -> PyResult<Bound<'py, PyAny>> {
-        let value = self.level().get(member.field).cloned();
+        let value = self.draft().level().get(member.field).cloned();
         to_python(py, member, value.as_ref(), Origin::SHARED)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn freeze(&self) -> PyResult<Message<'static>> {
-        let frozen = self.level().snapshot();
+        let frozen = self.draft().snapshot();
         frozen.or_raise()
     }
 }
@@ -83,7 +70,7 @@ impl Builder {
 
     /// Unset every field.
     fn clear(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        *this.get().level() = Level::new(this.get().class.ty);
+        *this.get().draft() = Draft::new(this.get().class.ty);
         this
     }
 
@@ -94,7 +81,7 @@ impl Builder {
         message: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
         let other = this.get().class.expect_instance(message, "merge_from takes")?.share(this.py());
-        let merged = this.get().level().merge_from(&other);
+        let merged = this.get().draft().level().merge_from(&other);
         merged.or_raise().map(|()| this)
     }
 
@@ -103,7 +90,11 @@ impl Builder {
     fn which_oneof(&self, py: Python<'_>, oneof: &str) -> PyResult<Option<&'static Py<PyString>>> {
         let index = find_oneof(py, self.class, oneof)?;
         let members = &self.class.members;
-        Ok(self.level().oneof_member(index).map(|field| &members[field.index].interned_name))
+        Ok(self
+            .draft()
+            .level()
+            .oneof_member(index)
+            .map(|field| &members[field.index].interned_name))
     }
 
     /// The value of a field or an extension, given by name or by descriptor.
@@ -143,7 +134,7 @@ impl Builder {
     /// The fields that the schema does not know.
     #[getter]
     fn unknown_fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let encoded = self.level().unknown().to_vec();
+        let encoded = self.draft().level().unknown().to_vec();
         unknown::to_python(py, &encoded)
     }
 
@@ -154,7 +145,7 @@ impl Builder {
         fields: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
         let encoded = unknown::from_python(fields)?;
-        unknown::set(&mut this.get().level(), &encoded)?;
+        unknown::set(this.get().draft().level(), &encoded)?;
         Ok(this)
     }
 

@@ -36,6 +36,8 @@ pub struct Member {
     pub interned_name: Py<PyString>,
     /// The key in `to_dict`: the name in the .proto file, or an extension's full name.
     pub key: Py<PyString>,
+    /// What the field reads as when it is unset.
+    pub unset: OnceLock<Py<PyAny>>,
     child: OnceLock<&'static Class>,
     enumeration: OnceLock<&'static EnumClass>,
 }
@@ -45,6 +47,18 @@ impl Member {
     #[inline(always)]
     pub fn child(&self, py: Python<'_>, ty: &'static MessageType) -> PyResult<&'static Class> {
         once(&self.child, || Ok(Class::of(py, ty))).copied()
+    }
+
+    /// [`Self::child`], if it has been called.
+    #[inline(always)]
+    pub fn known_child(&self) -> Option<&'static Class> {
+        self.child.get().copied()
+    }
+
+    /// [`Self::enumeration`], if it has been called.
+    #[inline(always)]
+    pub fn known_enumeration(&self) -> Option<&'static EnumClass> {
+        self.enumeration.get().copied()
     }
 
     /// The class of the field's enum values, which have type `ty`.
@@ -76,8 +90,17 @@ impl Class {
                 let key = if key == unknown::KEYWORD { &name } else { key };
                 let [interned_name, key] =
                     [&name, key].map(|text| PyString::intern(py, text).unbind());
-                let (child, enumeration) = Default::default();
-                Member { index: field.index, field, name, interned_name, key, child, enumeration }
+                let (unset, child, enumeration) = Default::default();
+                Member {
+                    index: field.index,
+                    field,
+                    name,
+                    interned_name,
+                    key,
+                    unset,
+                    child,
+                    enumeration,
+                }
             };
             let (subtype, builder, default) = Default::default();
             Self {
@@ -135,12 +158,22 @@ impl Class {
 
     /// `object`, if it is a message of this class.
     #[inline(always)]
-    pub fn instance<'a>(&'static self, object: &'a Bound<'_, PyAny>) -> Option<&'a PyMessage> {
-        object
-            .cast::<PyMessage>()
-            .ok()
-            .map(Bound::get)
-            .filter(|found| std::ptr::eq(found.class(), self))
+    pub fn instance<'a>(&self, object: &'a Bound<'_, PyAny>) -> Option<&'a PyMessage> {
+        self.as_message(object).map(Bound::get)
+    }
+
+    #[inline(always)]
+    pub fn as_message<'a, 'py>(
+        &self,
+        object: &'a Bound<'py, PyAny>,
+    ) -> Option<&'a Bound<'py, PyMessage>> {
+        self.subtype.get()?.cast(object)
+    }
+
+    /// `object`, if it is a builder of this class.
+    #[inline(always)]
+    pub fn as_builder<'a>(&self, object: &'a Bound<'_, PyAny>) -> Option<&'a Builder> {
+        self.builder.get()?.cast(object).map(Bound::get)
     }
 
     /// `object` as a message of this class, or a `TypeError` that starts with `needed_by`.

@@ -1,11 +1,13 @@
-//! The edits that constructors, helpers, builders and reflection make to a level.
+//! The edits that constructors, helpers, builders and reflection make to a draft.
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use tfproto_core::{Field, Level, Value};
+use pyo3::types::PyList;
+use tfproto_core::{Draft, Field, Message, Shape, Value};
 
-use crate::class::Class;
-use crate::convert::Reader;
+use crate::class::{Class, Member};
+use crate::convert::{Reader, lend};
+use crate::errors::OrRaise;
 use crate::unknown;
 
 /// A change to one field. Its values are already converted, so applying it calls no Python.
@@ -21,27 +23,45 @@ pub enum Edit {
 }
 
 impl Edit {
-    #[inline(always)]
-    pub fn apply(self, field: &'static Field, level: &mut Level<'static>) {
+    pub fn apply(self, field: &'static Field, draft: &mut Draft<'static>) {
         match self {
-            Self::Set(value) => level.set(field, value),
-            Self::Clear => _ = level.take(field),
+            Self::Set(value) => draft.set(field, value),
+            Self::Clear => _ = draft.clear(field),
             Self::ClearOneof => {
-                let member = field.oneof.and_then(|oneof| level.oneof_member(oneof));
-                level.take(member.unwrap_or(field));
+                let member = field.oneof.and_then(|oneof| draft.level().oneof_member(oneof));
+                draft.clear(member.unwrap_or(field));
             }
-            Self::Push(element) => level.push(field, element),
-            Self::Extend(more) => level.modify(field, |value| value.extend(more)),
-            Self::Put(key, value) => _ = level.put(field, key, value),
-            Self::Remove(key) => level.remove(field, &key),
+            Self::Push(element) => draft.push(field, element),
+            Self::Extend(more) => draft.level().modify(field, |value| value.extend(more)),
+            Self::Put(key, value) => draft.put(field, key, value),
+            Self::Remove(key) => draft.level().remove(field, &key),
         }
+    }
+}
+
+/// Sets a field from Python's usual objects, with no copy of them on the way. This calls no Python.
+///
+/// If it gives `false`, the field holds any value, and has to be set in the general way.
+#[inline(always)]
+fn try_set(draft: &mut Draft<'_>, member: &'static Member, object: &Bound<'_, PyAny>) -> bool {
+    let field = member.field;
+    match field.shape {
+        Shape::Singular => lend(member, object).is_some_and(|value| draft.try_set(field, &value)),
+        Shape::Repeated if !field.packed => object.cast_exact::<PyList>().is_ok_and(|list| {
+            let push = |draft: &mut Draft<'_>, item| {
+                lend(member, &item).is_some_and(|value| draft.try_push(field, &value))
+            };
+            draft.clear(field);
+            list.iter().all(|item| push(draft, item))
+        }),
+        _ => false,
     }
 }
 
 /// Sets fields by name, as one call's keywords or one dict's entries do. `None` clears a field.
 pub struct Assignments {
     class: &'static Class,
-    level: Level<'static>,
+    draft: Draft<'static>,
     /// How many dicts enclose this one.
     depth: usize,
     oneof_members: Vec<&'static Field>,
@@ -49,8 +69,8 @@ pub struct Assignments {
 
 impl Assignments {
     #[inline(always)]
-    pub fn new(class: &'static Class, level: Level<'static>, depth: usize) -> Self {
-        Self { class, level, depth, oneof_members: Vec::new() }
+    pub fn new(class: &'static Class, draft: Draft<'static>, depth: usize) -> Self {
+        Self { class, draft, depth, oneof_members: Vec::new() }
     }
 
     #[inline(always)]
@@ -60,19 +80,21 @@ impl Assignments {
         };
         let field = member.field;
         if value.is_none() {
-            self.level.take(field);
+            self.draft.clear(field);
             return Ok(());
         }
         if field.oneof.is_some() {
             self.claim_oneof(field)?;
         }
-        self.level.set(field, Reader::nested(member, self.depth).field(value)?);
+        if !try_set(&mut self.draft, member, value) {
+            self.draft.set(field, Reader::nested(member, self.depth).field(value)?);
+        }
         Ok(())
     }
 
     #[inline(always)]
-    pub fn finish(self) -> Level<'static> {
-        self.level
+    pub fn finish(&mut self) -> PyResult<Message<'static>> {
+        self.draft.snapshot().or_raise()
     }
 
     fn claim_oneof(&mut self, field: &'static Field) -> PyResult<()> {
@@ -92,6 +114,6 @@ impl Assignments {
             return Err(PyTypeError::new_err(self.class.no_such_field(name)));
         }
         let encoded = if value.is_none() { Vec::new() } else { unknown::from_python(value)? };
-        unknown::set(&mut self.level, &encoded)
+        unknown::set(self.draft.level(), &encoded)
     }
 }

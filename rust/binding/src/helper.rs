@@ -4,11 +4,10 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyType};
 use pyo3::{ffi, intern};
-use tfproto_core::Shape;
+use tfproto_core::{Draft, Shape};
 
-use crate::builder::Builder;
 use crate::class::{Class, Member};
-use crate::convert::Reader;
+use crate::convert::{Reader, lend, lend_scalar};
 use crate::descriptors::FieldDescriptor;
 use crate::edit::Edit;
 use crate::names::Namespace;
@@ -108,22 +107,50 @@ impl Helper {
         let answer = |yes| Ok(PyBool::new(py, yes).to_owned().into_any());
         let asks = self.action == Action::Has && arguments.is_empty();
         if self.receiver == Receiver::Builder {
-            let builder = Builder::of_class(this, self.class).ok_or_else(|| self.misuse())?;
+            let builder = self.class.as_builder(this).ok_or_else(|| self.misuse())?;
             if asks {
                 return answer(builder.has(self.member));
             }
-            builder.apply(self.member, self.edit(arguments)?);
+            if !self.try_edit(&mut builder.draft(), arguments) {
+                builder.apply(self.member, self.edit(arguments)?);
+            }
             return Ok(this.clone());
         }
-        let message = this.cast::<PyMessage>().ok().filter(|_| self.class.instance(this).is_some());
-        let message = message.ok_or_else(|| self.misuse())?;
+        let message = self.class.as_message(this).ok_or_else(|| self.misuse())?;
         if asks {
             return answer(PyMessage::has(message, self.member)?);
         }
-        Ok(message.get().edited(py, self.member, self.edit(arguments)?)?.into_any())
+        let edited = message.get().edited(py, |draft| {
+            if !self.try_edit(draft, arguments) {
+                self.edit(arguments)?.apply(self.member.field, draft);
+            }
+            Ok(())
+        });
+        Ok(edited?.into_any())
     }
 
+    /// Makes the usual edits with borrowed values, and calls no Python. `false` means no change.
     #[inline(always)]
+    fn try_edit(&self, draft: &mut Draft<'static>, arguments: &[Bound<'_, PyAny>]) -> bool {
+        let (member, field) = (self.member, self.member.field);
+        match (self.action, arguments, field.shape) {
+            (Action::Set, [value], Shape::Singular) => {
+                lend(member, value).is_some_and(|value| draft.try_set(field, &value))
+            }
+            (Action::Add, [value], _) => {
+                lend(member, value).is_some_and(|value| draft.try_push(field, &value))
+            }
+            (Action::Put, [key, value], Shape::Map { key: key_field, .. }) => {
+                let (key, value) = (lend_scalar(key_field.kind, key), lend(member, value));
+                key.as_ref()
+                    .zip(value.as_ref())
+                    .is_some_and(|(key, value)| draft.try_put(field, key, value))
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(never)]
     fn edit(&self, arguments: &[Bound<'_, PyAny>]) -> PyResult<Edit> {
         let reader = Reader::new(self.member);
         Ok(match (self.action, arguments) {

@@ -269,6 +269,14 @@ impl Change<'static> for Applier<'_, '_> {
         })
     }
 
+    fn constant(&self) -> Option<Option<&Value<'static>>> {
+        match &self.update.action {
+            Action::Set(new) => Some(Some(new)),
+            Action::Clear => Some(None),
+            _ => None,
+        }
+    }
+
     fn index_error(&self, field: &Field, index: isize, len: usize) -> Raised {
         let name = &field.full_name;
         PyIndexError::new_err(format!(

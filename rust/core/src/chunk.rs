@@ -1,131 +1,91 @@
-//! Immutable bytes that are cheap to clone and to slice.
+//! Immutable bytes that are cheap to clone and to slice. This holds the core's only `unsafe`.
 
 use std::ops::Deref;
 use std::sync::Arc;
 
-/// A buffer that someone else allocated. It must give the same bytes each time.
+use triomphe::ThinArc;
+
+/// A buffer that someone else allocated.
 pub type Owner = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
-const INLINE: usize = 30;
+/// One counted allocation: either the bytes themselves, or their owner.
+type Buffer = ThinArc<Option<Owner>, u8>;
 
 /// Bytes that are either borrowed or, as `Chunk<'static>`, kept alive by a reference count.
 ///
-/// Slices of a borrowed chunk are borrowed too, so code that only reads touches no count.
+/// Slices of a borrowed chunk are borrowed too, so code that only reads touches no count. Both
+/// forms are the same three words, so using one takes no branch.
 #[derive(Clone)]
-pub struct Chunk<'a>(Repr<'a>);
-
-#[derive(Clone)]
-enum Repr<'a> {
-    Borrowed(&'a [u8]),
-    Inline { len: u8, data: [u8; INLINE] },
-    Heap { start: u32, len: u32, buffer: Arc<[u8]> },
-    Foreign { start: u32, len: u32, owner: Owner },
+pub struct Chunk<'a> {
+    /// If there is a buffer, this lies in it, and is lent only for as long as the chunk is.
+    bytes: &'a [u8],
+    buffer: Option<Buffer>,
 }
 
 impl<'a> Chunk<'a> {
     pub const EMPTY: Self = Self::borrowed(&[]);
 
-    #[inline]
+    #[inline(always)]
     pub const fn borrowed(bytes: &'a [u8]) -> Self {
-        Self(Repr::Borrowed(bytes))
+        Self { bytes, buffer: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn copy(bytes: &[u8]) -> Self {
-        if bytes.len() <= INLINE {
-            let mut data = [0; INLINE];
-            data[..bytes.len()].copy_from_slice(bytes);
-            return Self(Repr::Inline { len: bytes.len() as u8, data });
-        }
-        Self(Repr::Heap { start: 0, len: clamp(bytes.len()), buffer: bytes.into() })
+        if bytes.is_empty() { Self::EMPTY } else { Self::whole(copied(bytes)) }
     }
 
     /// `len` new bytes, which `write` fills in.
     #[inline]
     pub fn filled(len: usize, write: impl FnOnce(&mut [u8])) -> Self {
-        if len <= INLINE {
-            let mut data = [0; INLINE];
-            write(&mut data[..len]);
-            return Self(Repr::Inline { len: len as u8, data });
-        }
-        let mut buffer: Arc<[u8]> = std::iter::repeat_n(0, len).collect();
-        write(Arc::make_mut(&mut buffer));
-        Self(Repr::Heap { start: 0, len: clamp(len), buffer })
+        let mut buffer = Buffer::from_header_and_iter(None, std::iter::repeat_n(0, len));
+        buffer.with_arc_mut(|new| triomphe::Arc::get_mut(new).map(|new| write(new.slice_mut())));
+        Self::whole(buffer)
     }
 
     /// Shares all of `owner`'s bytes.
+    #[inline]
     pub fn shared(owner: Owner) -> Self {
-        Self(Repr::Foreign { start: 0, len: clamp((*owner).as_ref().len()), owner })
+        Self::whole(Buffer::from_header_and_slice(Some(owner), &[]))
+    }
+
+    #[inline(always)]
+    fn whole(buffer: Buffer) -> Self {
+        let bytes = buffer.header.header.as_deref().map_or(&buffer.slice, AsRef::as_ref);
+        // SAFETY: the bytes are borrowed from an allocation that does not move, and that is never
+        // lent mutably again. Every chunk that points into it holds a count on it.
+        #[allow(unsafe_code)]
+        let bytes = unsafe { &*std::ptr::from_ref(bytes) };
+        Self { bytes, buffer: Some(buffer) }
     }
 
     /// `part`, kept alive in the same way as this chunk. Bytes from elsewhere are copied.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, part: &[u8]) -> Self {
-        match self.0 {
-            Repr::Borrowed(whole) => match whole.get(range_in(whole, part)) {
-                Some(part) => Self::borrowed(part),
-                None => self.slice_counted(part),
-            },
-            _ => self.slice_counted(part),
+        let start = part.as_ptr().addr().wrapping_sub(self.bytes.as_ptr().addr());
+        match self.bytes.get(start..start.wrapping_add(part.len())) {
+            Some(bytes) => Self { bytes, buffer: self.buffer.clone() },
+            None => Self::whole(copied(part)),
         }
     }
 
-    #[inline(never)]
-    fn slice_counted(&self, part: &[u8]) -> Self {
-        let range = range_in(self, part);
-        if part.len() <= INLINE || self.get(range.clone()).is_none() {
-            return Self::copy(part);
-        }
-        let (skip, len) = (range.start as u32, part.len() as u32);
-        match &self.0 {
-            Repr::Heap { start, buffer, .. } => {
-                Self(Repr::Heap { start: start + skip, len, buffer: buffer.clone() })
-            }
-            Repr::Foreign { start, owner, .. } => {
-                Self(Repr::Foreign { start: start + skip, len, owner: owner.clone() })
-            }
-            Repr::Borrowed(_) | Repr::Inline { .. } => Self::copy(part),
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> Chunk<'_> {
-        Chunk::borrowed(self)
-    }
-
-    #[inline(never)]
-    fn owned_bytes(&self) -> &[u8] {
-        let (whole, start, len) = match &self.0 {
-            Repr::Borrowed(bytes) => return bytes,
-            Repr::Inline { len, data } => return &data[..usize::from(*len)],
-            Repr::Heap { start, len, buffer } => (&**buffer, start, len),
-            Repr::Foreign { start, len, owner } => ((**owner).as_ref(), start, len),
-        };
-        &whole[*start as usize..][..*len as usize]
+        Chunk::borrowed(self.bytes)
     }
 }
 
-/// A chunk of 4 GiB or more reads as just under 4 GiB, which is still refused as too large.
-fn clamp(len: usize) -> u32 {
-    u32::try_from(len).unwrap_or(u32::MAX)
-}
-
-/// Where `part` lies in `whole`. The range is out of bounds if it lies elsewhere.
-#[inline]
-fn range_in(whole: &[u8], part: &[u8]) -> std::ops::Range<usize> {
-    let start = part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
-    start..start.wrapping_add(part.len())
+#[inline(never)]
+fn copied(bytes: &[u8]) -> Buffer {
+    Buffer::from_header_and_slice(None, bytes)
 }
 
 impl Deref for Chunk<'_> {
     type Target = [u8];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[u8] {
-        match self.0 {
-            Repr::Borrowed(bytes) => bytes,
-            _ => self.owned_bytes(),
-        }
+        self.bytes
     }
 }
 

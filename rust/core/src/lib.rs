@@ -15,7 +15,7 @@ pub mod wire;
 pub use check::check;
 pub use chunk::{Chunk, Owner};
 pub use error::{DecodeError, Error, Result};
-pub use message::{Level, Message, Value};
+pub use message::{Draft, Level, Message, Value};
 pub use schema::{EnumType, Field, Kind, MessageType, Schema, Shape};
 
 /// The most levels that may lie below a root. A map entry and a group each count as a level.

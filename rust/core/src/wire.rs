@@ -128,23 +128,32 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let (number, wire) = match *self.0 {
+        const DELIMITED: u8 = WireType::LengthDelimited as u8;
+        const VARINT: u8 = WireType::Varint as u8;
+        let (number, value) = match *self.0 {
+            [key @ 8..0x80, ref rest @ ..] if key & 7 == DELIMITED => {
+                self.0 = rest;
+                (key >> 3, Payload::Delimited(delimited(&mut self.0).ok()?))
+            }
+            [key @ 8..0x80, ref rest @ ..] if key & 7 == VARINT => {
+                self.0 = rest;
+                (key >> 3, Payload::Varint(varint(&mut self.0).ok()?))
+            }
             [] => return None,
-            [byte @ 8..0x80, ref rest @ ..] if byte & 7 == WireType::LengthDelimited as u8 => {
+            _ => {
+                let (number, value, rest) = any_record(self.0)?;
                 self.0 = rest;
-                return Some((
-                    (byte >> 3).into(),
-                    Payload::Delimited(delimited(&mut self.0).ok()?),
-                ));
+                return Some((number, value));
             }
-            [byte @ 8..0x80, ref rest @ ..] if byte & 7 == WireType::Varint as u8 => {
-                self.0 = rest;
-                return Some(((byte >> 3).into(), Payload::Varint(varint(&mut self.0).ok()?)));
-            }
-            _ => key(&mut self.0).ok()?,
         };
-        Some((number, payload(number, wire, &mut self.0).ok()?))
+        Some((number.into(), value))
     }
+}
+
+#[inline(never)]
+fn any_record(mut bytes: &[u8]) -> Option<(u32, Payload<'_>, &[u8])> {
+    let (number, wire) = key(&mut bytes).ok()?;
+    Some((number, payload(number, wire, &mut bytes).ok()?, bytes))
 }
 
 #[inline]
@@ -172,7 +181,28 @@ pub fn put_key(number: u32, wire: WireType, out: &mut impl BufMut) {
     }
 }
 
-impl Payload<'_> {
+impl<'a> Payload<'a> {
+    /// The bytes of a delimited value or a group. A number has none.
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        if let Self::Delimited(bytes) | Self::Group(bytes) = self { bytes } else { &[] }
+    }
+
+    /// The bits of a varint or fixed-width value, or else zero.
+    #[inline(always)]
+    pub fn raw_number(self) -> u64 {
+        match self {
+            Self::Varint(raw) | Self::Fixed64(raw) => raw,
+            Self::Fixed32(raw) => raw.into(),
+            _ => 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_zero(self) -> bool {
+        self.raw_number() == 0 && self.bytes().is_empty()
+    }
+
     #[inline(always)]
     pub fn wire_type(self) -> WireType {
         match self {

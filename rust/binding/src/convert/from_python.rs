@@ -10,15 +10,14 @@ use pyo3::types::{
 };
 use tfproto_core::message::Map;
 use tfproto_core::{
-    Chunk, EnumType, Error, Field, Kind, Level, MAX_DEPTH, MAX_SIZE, Message, MessageType, Shape,
+    Chunk, Draft, EnumType, Error, Field, Kind, MAX_DEPTH, MAX_SIZE, Message, MessageType, Shape,
     Value,
 };
 
 use super::{arrays, floats};
-use crate::builder::Builder;
 use crate::class::{Class, Member};
 use crate::edit::Assignments;
-use crate::errors::{OrRaise, field_name, from_core, no_such, type_name};
+use crate::errors::{field_name, from_core, no_such, type_name};
 use crate::raw;
 
 /// A long iterable looks for Ctrl-C after this many elements.
@@ -148,7 +147,7 @@ impl Reader {
         if let Some(message) = class.instance(object) {
             return Ok(message.share(object.py()));
         }
-        if let Some(builder) = Builder::of_class(object, class) {
+        if let Some(builder) = class.as_builder(object) {
             return builder.freeze();
         }
         if let Some(message) = from_mapping(class, object, self.depth + 1)? {
@@ -190,9 +189,9 @@ pub fn from_mapping(
     if depth > MAX_DEPTH {
         return Err(from_core(Error::TooDeep));
     }
-    let mut fields = Assignments::new(class, Level::new(class.ty), depth);
+    let mut fields = Assignments::new(class, Draft::new(class.ty), depth);
     let is_mapping = for_each_entry(object, |name, value| fields.assign(name, value))?;
-    is_mapping.then(|| Message::new(fields.finish()).or_raise()).transpose()
+    is_mapping.then(|| fields.finish()).transpose()
 }
 
 /// Says whether `object` is a mapping.

@@ -1,60 +1,100 @@
 //! Field values as Python objects.
 
+use std::borrow::Borrow;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyMappingProxy};
-use tfproto_core::{Kind, Shape, Value};
+use tfproto_core::{Kind, Message, Shape, Value};
 
 use super::floats;
 use crate::class::Member;
 use crate::raw::{self, Origin};
+use crate::schema::once;
 
-/// A whole field, where `None` means unset. A repeated field is a tuple, and a map is read-only.
+/// A field of `message`. A repeated field is a tuple, and a map is read-only.
 #[inline(always)]
+pub fn read_field<'py>(
+    py: Python<'py>,
+    member: &Member,
+    message: &Message<'static>,
+    origin: Origin<'_>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let Some(mut plain) = message.plain(member.field) else {
+        return to_python(py, member, message.get(member.field).as_deref(), origin);
+    };
+    match member.field.shape {
+        _ if plain.remaining() == 0 => unset(py, member),
+        Shape::Singular => plain.next().map_or_else(
+            || unset(py, member),
+            |value| element_to_python(py, member, &value, origin),
+        ),
+        Shape::Repeated => tuple(py, member, plain.remaining(), plain, origin),
+        Shape::Map { key, .. } => {
+            mapping(py, member, key.kind, std::iter::from_fn(|| plain.next_entry()), origin)
+        }
+    }
+}
+
+/// A whole field's value, where `None` means unset.
+#[inline(never)]
 pub fn to_python<'py>(
     py: Python<'py>,
     member: &Member,
     value: Option<&Value<'static>>,
     origin: Origin<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let field = member.field;
-    match (field.shape, value, field.kind) {
-        (Shape::Singular, Some(value), _) => element_to_python(py, member, value, origin),
-        (Shape::Singular, None, Kind::Message(ty)) => {
-            Ok(member.child(py, ty)?.default_instance(py)?.into_any())
+    let Some(value) = value else { return unset(py, member) };
+    match member.field.shape {
+        Shape::Singular => element_to_python(py, member, value, origin),
+        Shape::Repeated => {
+            let elements = value.elements(member.field.kind);
+            tuple(py, member, elements.remaining(), elements, origin)
         }
-        (Shape::Singular, None, _) => element_to_python(py, member, &field.default_value(), origin),
-        (Shape::Repeated, None, _) => raw::frozen_tuple(py, 0, std::iter::empty()),
-        (Shape::Repeated, Some(value), _) => tuple(py, member, value, origin),
-        (Shape::Map { key, .. }, ..) => {
-            mapping(py, member, key.kind, value.map_or(&[], Value::entries), origin)
-        }
+        Shape::Map { key, .. } => mapping(py, member, key.kind, value.entries().iter(), origin),
     }
 }
 
+/// What an unset field reads as. It is made once.
+#[inline(always)]
+fn unset<'py>(py: Python<'py>, member: &Member) -> PyResult<Bound<'py, PyAny>> {
+    let field = member.field;
+    let make = || match (field.shape, field.kind) {
+        (Shape::Singular, Kind::Message(ty)) => {
+            Ok(member.child(py, ty)?.default_instance(py)?.into_any())
+        }
+        _ => to_python(py, member, Some(&Value::unset(field)), Origin::SHARED),
+    };
+    Ok(once(&member.unset, || make().map(Bound::unbind))?.bind(py).clone())
+}
+
+#[inline(never)]
 fn tuple<'py>(
     py: Python<'py>,
     member: &Member,
-    value: &Value<'static>,
+    len: usize,
+    elements: impl Iterator<Item = impl Borrow<Value<'static>>>,
     origin: Origin<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let elements = value.elements(member.field.kind);
-    let len = elements.remaining();
     raw::frozen_tuple(
         py,
         len,
-        elements.map(|element| element_to_python(py, member, &element, origin)),
+        elements,
+        #[inline(always)]
+        |element| element_to_python(py, member, element.borrow(), origin),
     )
 }
 
+#[inline(never)]
 fn mapping<'py>(
     py: Python<'py>,
     member: &Member,
     key_kind: Kind,
-    entries: &[(Value<'static>, Value<'static>)],
+    entries: impl Iterator<Item = impl Borrow<(Value<'static>, Value<'static>)>>,
     origin: Origin<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let dict = PyDict::new(py);
-    for (key, value) in entries {
+    for entry in entries {
+        let (key, value) = entry.borrow();
         dict.set_item(
             key_to_python(py, key_kind, key)?,
             element_to_python(py, member, value, origin)?,

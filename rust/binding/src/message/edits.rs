@@ -3,11 +3,11 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PyTuple, PyType};
-use tfproto_core::{Level, Message};
+use tfproto_core::{Draft, Message};
 
 use crate::builder::Builder;
-use crate::class::{Class, Member};
-use crate::edit::{Assignments, Edit};
+use crate::class::Class;
+use crate::edit::Assignments;
 use crate::errors::{OrRaise, Raised};
 use crate::work::detach_if_large;
 use crate::{PyMessage, lens, unknown};
@@ -25,34 +25,30 @@ impl Class {
         if !positional.is_empty() {
             return Err(PyTypeError::new_err(format!("{}() takes keywords only", self.qualname())));
         }
-        let mut fields = Assignments::new(self, Level::new(self.ty), 0);
+        let mut fields = Assignments::new(self, Draft::new(self.ty), 0);
         for (name, value) in names.iter().zip(values) {
             fields.assign(name, value)?;
         }
-        self.freeze(py, fields.finish())
-    }
-
-    #[inline(always)]
-    fn freeze<'py>(
-        &'static self,
-        py: Python<'py>,
-        level: Level<'static>,
-    ) -> PyResult<Bound<'py, PyMessage>> {
-        self.wrap(py, Message::new(level).or_raise()?)
+        self.wrap(py, fields.finish()?)
     }
 }
 
 impl PyMessage {
-    #[inline]
+    #[inline(always)]
+    pub fn draft(&self, py: Python<'_>) -> Draft<'static> {
+        Draft::copy_of(self.view()).unwrap_or_else(|| self.share(py).to_level().into())
+    }
+
+    /// A copy with the changes that `edit` makes.
+    #[inline(always)]
     pub fn edited<'py>(
         &self,
         py: Python<'py>,
-        member: &Member,
-        edit: Edit,
+        edit: impl FnOnce(&mut Draft<'static>) -> PyResult<()>,
     ) -> PyResult<Bound<'py, Self>> {
-        let mut level = self.share(py).to_level();
-        edit.apply(member.field, &mut level);
-        self.class().freeze(py, level)
+        let mut draft = self.draft(py);
+        edit(&mut draft)?;
+        self.class().wrap(py, draft.snapshot().or_raise()?)
     }
 }
 
@@ -86,11 +82,11 @@ impl PyMessage {
         py: Python<'py>,
         fields: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, Self>> {
-        let mut assignments = Assignments::new(self.class(), self.share(py).to_level(), 0);
+        let mut assignments = Assignments::new(self.class(), self.draft(py), 0);
         for (name, value) in fields.into_iter().flatten() {
             assignments.assign(&name, &value)?;
         }
-        self.class().freeze(py, assignments.finish())
+        self.class().wrap(py, assignments.finish()?)
     }
 
     #[pyo3(signature = (**fields))]
@@ -165,9 +161,8 @@ impl PyMessage {
     /// A copy with other unknown fields.
     #[pyo3(signature = (fields, /))]
     fn with_unknown_fields<'py>(&self, fields: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
-        let mut level = self.share(fields.py()).to_level();
-        unknown::set(&mut level, &unknown::from_python(fields)?)?;
-        self.class().freeze(fields.py(), level)
+        let encoded = unknown::from_python(fields)?;
+        self.edited(fields.py(), |draft| unknown::set(draft.level(), &encoded))
     }
 
     /// A copy without unknown fields, at any depth. It enters no `Any`.

@@ -8,7 +8,6 @@ use crate::PyMessage;
 use crate::class::{Class, Member};
 use crate::convert::Reader;
 use crate::descriptors::FieldDescriptor;
-use crate::edit::Edit;
 use crate::errors::{no_such, type_name};
 
 /// A message up to this size is scanned for each question about presence. A larger one keeps all
@@ -135,13 +134,16 @@ impl PyMessage {
         value: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
         let member = find_member(self.class(), field)?;
-        self.edited(field.py(), member, Edit::Set(Reader::new(member).field(value)?))
+        self.edited(field.py(), |draft| {
+            Reader::new(member).field(value).map(|v| draft.set(member.field, v))
+        })
     }
 
     /// A copy with one field unset.
     #[pyo3(signature = (field, /))]
     fn clear_field<'py>(&self, field: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
-        self.edited(field.py(), find_member(self.class(), field)?, Edit::Clear)
+        let class = self.class();
+        self.edited(field.py(), |draft| find_member(class, field).map(|m| _ = draft.clear(m.field)))
     }
 
     /// The descriptor and value of each field and extension that is set, by number.

@@ -13,7 +13,7 @@ use tfproto_core::{Chunk, Message};
 
 use super::subtype::slots;
 use crate::class::{Class, Member};
-use crate::convert::to_python;
+use crate::convert::read_field;
 
 /// Copying up to this many bytes is quicker than sharing them, and lets their buffer go.
 const COPIED: usize = 256;
@@ -48,7 +48,7 @@ impl Drop for Pin {
 
 /// Where a value came from: the pin that its messages borrow from, if any.
 ///
-/// Only [`PyMessage::read`] makes one with a pin. It goes to [`to_python`] with the value, which
+/// Only [`PyMessage::read`] makes one with a pin. It goes to [`read_field`] with the message, which
 /// keeps nothing but through [`Origin::wrap`].
 #[derive(Clone, Copy)]
 pub struct Origin<'a>(Option<&'a Pin>);
@@ -127,12 +127,7 @@ impl PyMessage {
     ) -> PyResult<Bound<'py, PyAny>> {
         Self::cached(object, member.index, || {
             let Self { message, pin, .. } = object.get();
-            to_python(
-                object.py(),
-                member,
-                message.get(member.field).as_deref(),
-                Origin(pin.as_ref()),
-            )
+            read_field(object.py(), member, message, Origin(pin.as_ref()))
         })
     }
 

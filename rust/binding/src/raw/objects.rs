@@ -28,10 +28,11 @@ pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>>
 
 /// A tuple of `len` items that can form no cycle, which the collector therefore need not visit.
 #[inline(always)]
-pub fn frozen_tuple<'py>(
+pub fn frozen_tuple<'py, T>(
     py: Python<'py>,
     len: usize,
-    mut items: impl Iterator<Item = PyResult<Bound<'py, PyAny>>>,
+    mut items: impl Iterator<Item = T>,
+    convert: impl Fn(&T) -> PyResult<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: nobody else can see the tuple before it is full. Freeing it allows empty places.
     unsafe {
@@ -40,8 +41,10 @@ pub fn frozen_tuple<'py>(
             ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast());
         }
         for at in 0..len {
-            let item =
-                items.next().ok_or_else(|| PySystemError::new_err("a field ended early"))??;
+            let Some(item) = &items.next() else {
+                return Err(PySystemError::new_err("a field ended early"));
+            };
+            let item = convert(item)?;
             ffi::PyTuple_SET_ITEM(tuple.as_ptr(), at as ffi::Py_ssize_t, item.into_ptr());
         }
         Ok(tuple)

@@ -80,6 +80,14 @@ impl<T: PyClass + Entries> Subtype<T> {
         self.0.bind(py)
     }
 
+    /// `object`, if it is an instance. The class is final, so one comparison tells.
+    #[inline(always)]
+    pub fn cast<'a, 'py>(&self, object: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, T>> {
+        // SAFETY: this is a subclass of `T`.
+        (object.get_type_ptr().cast() == self.0.as_ptr())
+            .then(|| unsafe { object.cast_unchecked() })
+    }
+
     #[inline(always)]
     pub fn instance<'py>(&self, py: Python<'py>, value: T) -> PyResult<Bound<'py, T>> {
         let ty = self.bind(py).as_type_ptr();

@@ -48,47 +48,99 @@ impl Stop {
     }
 }
 
+/// How many parents one call of the loop can hold. Deeper ones take another call.
+const STACK: usize = 8;
+
+/// More than a key and a length.
+const LOOKAHEAD: usize = 16;
+
 /// The position that stands for "stop": it is past the end of every message.
 const STOPPED: usize = usize::MAX;
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     /// Checks the fields in `at..end`, and says whether they are valid.
     ///
-    /// The loop takes the usual field, which has a one-byte key and then a byte under 128, and
-    /// accepts only what is surely valid. [`Self::any_field`] judges all the rest.
-    fn message(&mut self, plan: &'static Plan, mut at: usize, end: usize, depth: usize) -> bool {
-        let bytes = self.bytes;
-        self.deepest = self.deepest.max(depth);
-        while at < end {
-            if let Some(&[key, byte]) = bytes.get(at..at + 2)
-                && byte < 0x80
-            {
-                let (start, len) = (at + 2, usize::from(byte));
-                let next = start + len;
-                match plan.action(key) {
-                    Action::Varint if start <= end => {
-                        at = start;
-                        continue;
-                    }
-                    Action::Text if next <= end && scan::is_ascii(bytes, start, len) => {
-                        at = next;
-                        continue;
-                    }
-                    Action::Message if next <= end && depth < MAX_DEPTH => {
-                        let valid = self.message(plan.child(key), start, next, depth + 1);
-                        at = if valid { next } else { STOPPED };
-                        continue;
-                    }
-                    Action::Opaque if next <= end => {
-                        at = next;
-                        continue;
-                    }
-                    _ => {}
+    /// The loop takes the usual field, which has a one-byte key and a short length, and accepts
+    /// only what is surely valid. [`Self::any_field`] judges all the rest.
+    fn message(&mut self, plan: &'static Plan, at: usize, end: usize, depth: usize) -> bool {
+        let mut bytes = self.until_poll();
+        let (mut plan, mut at, mut end, mut depth) = (plan, at, end, depth);
+        // The parents that have fields left. A child that ends its parent needs no entry.
+        let (mut parents, mut open) = ([(plan, 0u32, 0u32); STACK], 0);
+        let mut deepest = depth;
+        'fields: loop {
+            while at >= end {
+                if at > end || open == 0 {
+                    self.deepest = self.deepest.max(deepest);
+                    return at == end;
                 }
+                open -= 1;
+                let parent = parents[open % STACK];
+                (plan, end, depth) = (parent.0, parent.1 as usize, parent.2 as usize);
+            }
+            'usual: {
+                // Positions fit in 32 bits. Knowing that spares the compiler its overflow checks.
+                at = at as u32 as usize;
+                let Some(&[key, byte]) = bytes.get(at..at + 2) else { break 'usual };
+                let action = plan.action(key);
+                let (mut start, mut len) = (at + 2, usize::from(byte));
+                if action.is(Action::VARINT) {
+                    if byte >= 0x80 {
+                        let Some(more) = scan::varint_tail(bytes, start) else { break 'usual };
+                        start += more;
+                    }
+                    if start > end {
+                        break 'usual;
+                    }
+                    at = start;
+                    continue 'fields;
+                }
+                if byte >= 0x80 {
+                    let Some(&high @ ..0x80) = bytes.get(start) else { break 'usual };
+                    (start, len) = (start + 1, len - 0x80 + (usize::from(high) << 7));
+                }
+                let next = start + len;
+                if next > end {
+                    break 'usual;
+                }
+                if action.is(Action::MESSAGE) {
+                    if depth >= MAX_DEPTH {
+                        break 'usual;
+                    }
+                    if next < end {
+                        if open == STACK {
+                            break 'usual;
+                        }
+                        parents[open % STACK] = (plan, end as u32, depth as u32);
+                        open += 1;
+                    }
+                    (plan, at, end, depth) = (plan.child(key), start, next, depth + 1);
+                    deepest = deepest.max(depth);
+                    continue 'fields;
+                }
+                if action.is(Action::TEXT) {
+                    if !scan::is_ascii(bytes, start, len) {
+                        break 'usual;
+                    }
+                } else if !(action.is(Action::OPAQUE)
+                    || action.is(Action::VARINTS)
+                        && len < 10
+                        && bytes.get(next - 1).is_some_and(|last| *last < 0x80))
+                {
+                    break 'usual;
+                }
+                at = next;
+                continue 'fields;
             }
             at = self.any_field(plan, at, end, depth);
+            bytes = self.until_poll();
         }
-        at == end
+    }
+
+    /// The input that the loop may see. Running out of it leads to a poll, at no cost to the loop.
+    #[inline(always)]
+    fn until_poll(&self) -> &'a [u8] {
+        self.bytes.get(..self.next_poll + LOOKAHEAD).unwrap_or(self.bytes)
     }
 
     /// Checks the field at `at`, and gives the position after it.

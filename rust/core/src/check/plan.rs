@@ -15,14 +15,24 @@ pub(crate) struct Plan {
 }
 
 /// What the first byte of a key calls for.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Action {
-    Varint,
-    Text,
-    Message,
+///
+/// It is a set of bits and not an enum, so that tests on it stay branches: a jump table is slower.
+#[derive(Clone, Copy)]
+pub(super) struct Action(u8);
+
+impl Action {
+    const OTHER: Self = Self(0);
+    pub(super) const VARINT: Self = Self(1);
+    pub(super) const MESSAGE: Self = Self(2);
+    pub(super) const TEXT: Self = Self(4);
     /// A length, then bytes that may be anything.
-    Opaque,
-    Other,
+    pub(super) const OPAQUE: Self = Self(8);
+    pub(super) const VARINTS: Self = Self(16);
+
+    #[inline(always)]
+    pub(super) fn is(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
 }
 
 /// What a length-delimited value must be.
@@ -39,16 +49,17 @@ impl Plan {
     #[inline]
     pub(super) fn of(ty: &'static MessageType) -> &'static Self {
         ty.plan.get_or_init(|| {
-            let mut actions = [Action::Other; 256];
+            let mut actions = [Action::OTHER; 256];
             for number in 1..SHORT_NUMBERS {
-                actions[number << 3 | WireType::Varint as usize] = Action::Varint;
+                actions[number << 3 | WireType::Varint as usize] = Action::VARINT;
                 actions[number << 3 | WireType::LengthDelimited as usize] =
                     match ty.field(number as u32) {
-                        Some(field) if is_child(field) => Action::Message,
+                        Some(field) if is_child(field) => Action::MESSAGE,
                         field => match leaf_step(field) {
-                            Step::Text => Action::Text,
-                            Step::Opaque => Action::Opaque,
-                            _ => Action::Other,
+                            Step::Text => Action::TEXT,
+                            Step::Opaque => Action::OPAQUE,
+                            Step::Varints => Action::VARINTS,
+                            _ => Action::OTHER,
                         },
                     };
             }
@@ -61,7 +72,7 @@ impl Plan {
         self.actions[usize::from(key)]
     }
 
-    /// The plan below a key whose action is [`Action::Message`].
+    /// The plan below a key whose action is [`Action::MESSAGE`].
     #[inline(always)]
     pub(super) fn child(&'static self, key: u8) -> &'static Self {
         let number = usize::from(key >> 3) % SHORT_NUMBERS;
@@ -73,7 +84,7 @@ impl Plan {
     #[inline(always)]
     pub(super) fn delimited(&'static self, number: u32) -> Step {
         let key = (number << 3) as u8 | WireType::LengthDelimited as u8;
-        if number < SHORT_NUMBERS as u32 && self.action(key) == Action::Message {
+        if number < SHORT_NUMBERS as u32 && self.action(key).is(Action::MESSAGE) {
             return Step::Child(self.child(key));
         }
         match self.ty.field(number) {

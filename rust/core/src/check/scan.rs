@@ -12,16 +12,27 @@ fn high_bits(bytes: &[u8; 16]) -> u32 {
 
 /// Whether the `len` bytes at `start` are ASCII. It looks past them, but not past `bytes`.
 #[inline(always)]
-pub(super) fn is_ascii(bytes: &[u8], mut start: usize, mut len: usize) -> bool {
+pub(super) fn is_ascii(bytes: &[u8], mut start: usize, len: usize) -> bool {
+    let end = start + len;
     while let Some(window) = bytes.get(start..start + 32) {
         let (halves, _) = window.as_chunks();
-        let ascii = (high_bits(&halves[0]) | high_bits(&halves[1]) << 16).trailing_zeros() as usize;
-        if ascii >= len || ascii < 32 {
-            return ascii >= len;
+        let high = u64::from(high_bits(&halves[0]) | high_bits(&halves[1]) << 16);
+        let ascii = (high | 1 << 32).trailing_zeros() as usize;
+        if start + ascii >= end {
+            return true;
         }
-        (start, len) = (start + 32, len - 32);
+        if ascii < 32 {
+            return false;
+        }
+        start = (start + 32) as u32 as usize;
     }
-    bytes.get(start..start + len).is_some_and(<[u8]>::is_ascii)
+    is_ascii_tail(bytes, start, end)
+}
+
+/// For the last bytes of the input, which have no window of their own.
+#[inline(never)]
+fn is_ascii_tail(bytes: &[u8], start: usize, end: usize) -> bool {
+    bytes.get(start..end).is_some_and(<[u8]>::is_ascii)
 }
 
 #[inline]
@@ -47,4 +58,12 @@ pub(crate) fn is_varints(mut bytes: &[u8]) -> bool {
         }
     }
     true
+}
+
+/// How many bytes at `start` finish a valid varint whose first byte came just before.
+#[inline(always)]
+pub(super) fn varint_tail(bytes: &[u8], start: usize) -> Option<usize> {
+    let (word, &[last]) = bytes.get(start..start + 9)?.split_first_chunk()? else { return None };
+    let ends = !u64::from_le_bytes(*word) & 0x8080_8080_8080_8080;
+    (ends != 0 || last < 2).then(|| ends.trailing_zeros() as usize / 8 + 1)
 }

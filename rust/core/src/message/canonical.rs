@@ -2,10 +2,13 @@
 //! then unknown fields in a stable order by number.
 
 use super::encode::{self, Sink};
-use super::{Map, Message, Packed};
+use super::{Map, Message, Packed, orderly};
 use crate::interrupt::Ticker;
 use crate::wire::{self, Payload, Records, WireType};
 use crate::{Error, Field, Kind, MAX_DEPTH, MAX_SIZE, Result};
+
+/// A search for flaws cannot be interrupted, so a larger message is searched a child at a time.
+const SEARCHED: usize = 16 << 20;
 
 impl Message<'_> {
     /// Encodes every level afresh. Equal messages give equal bytes.
@@ -28,6 +31,8 @@ struct Canonical {
     out: Vec<u8>,
     /// How many levels are open, the root included.
     open: usize,
+    /// The address of the first flaw below the open level, which spares a second search for it.
+    flaw: usize,
     ticker: Ticker,
     outcome: Result<()>,
 }
@@ -37,6 +42,7 @@ impl Canonical {
         Self {
             out: Vec::with_capacity(capacity),
             open: 0,
+            flaw: 0,
             ticker: Ticker::default(),
             outcome: Ok(()),
         }
@@ -86,9 +92,16 @@ impl Sink for Canonical {
         if let Err(error) = self.ticker.tick(message.size()) {
             self.outcome = Err(error);
         }
+        let outer_flaw = self.flaw;
+        if let Some(bytes) = message.as_bytes().filter(|bytes| bytes.len() <= SEARCHED)
+            && outer_flaw.wrapping_sub(bytes.as_ptr().addr()) >= bytes.len()
+        {
+            let Some(flaw) = orderly::first_flaw(message.ty, bytes) else { return self.raw(bytes) };
+            self.flaw = flaw;
+        }
         self.open += 1;
         encode::level(&message.level(), self);
-        self.open -= 1;
+        (self.open, self.flaw) = (self.open - 1, outer_flaw);
     }
 
     fn run(&mut self, kind: Kind, packed: &Packed) {

@@ -1,6 +1,6 @@
 //! Protobuf's rules for reading: which records a field takes, and how repeats combine.
 
-use super::{Level, Message, Numbers, Packed, Value, encode};
+use super::{Level, Message, Numbers, Packed, Value, encode, orderly};
 use crate::wire::{
     self, Buf, BufMut, Codec, DecodeContext, Payload, Records, WireType, message_set,
 };
@@ -46,7 +46,7 @@ impl<'a> Level<'a> {
     #[inline]
     pub(super) fn decode(
         ty: &'static MessageType,
-        depth: u8,
+        depth: usize,
         pieces: impl Iterator<Item = Chunk<'a>>,
     ) -> Self {
         let mut level = Self::new(ty);
@@ -136,14 +136,14 @@ fn admits_entry(value: &Field, entry: &[u8]) -> bool {
 
 /// The checked bytes of one level, and the bound on that level's depth.
 #[derive(Clone, Copy)]
-struct Source<'s, 'a> {
-    bytes: &'s Chunk<'a>,
-    depth: u8,
+pub(super) struct Source<'s, 'a> {
+    pub(super) bytes: &'s Chunk<'a>,
+    pub(super) depth: usize,
 }
 
 impl<'a> Source<'_, 'a> {
     #[inline(always)]
-    fn element(self, kind: Kind, payload: Payload) -> Value<'a> {
+    pub(super) fn element(self, kind: Kind, payload: Payload) -> Value<'a> {
         Value::decode(kind, payload, self.bytes, self.depth.saturating_sub(1))
     }
 
@@ -196,13 +196,14 @@ impl<'a> Source<'_, 'a> {
 
     /// A map entry's key and value, and whether any data was dropped.
     #[inline(always)]
-    fn entry(self, key: &Field, value: &Field, entry: &[u8]) -> (Value<'a>, Value<'a>, bool) {
+    pub(super) fn entry(
+        self,
+        key: &Field,
+        value: &Field,
+        entry: &[u8],
+    ) -> (Value<'a>, Value<'a>, bool) {
         let inner = Self { depth: self.depth.saturating_sub(1), ..self };
-        let mut records = Records(entry);
-        if let (Some((1, k)), Some((2, v))) = (records.next(), records.next())
-            && records.0.is_empty()
-            && (k.wire_type(), v.wire_type()) == (key.wire, value.wire)
-        {
+        if let Some([k, v]) = orderly::entry(key, value, entry) {
             return (inner.element(key.kind, k), inner.element(value.kind, v), false);
         }
         inner.unusual_entry(key, value, entry)
@@ -224,16 +225,15 @@ impl<'a> Source<'_, 'a> {
 impl<'a> Value<'a> {
     /// One value of `kind` from a record in `source`. A message gets `depth` as its bound.
     #[inline(always)]
-    pub(crate) fn decode(kind: Kind, payload: Payload, source: &Chunk<'a>, depth: u8) -> Self {
-        match payload {
-            Payload::Delimited(bytes) | Payload::Group(bytes) => match kind {
-                Kind::Message(ty) => {
-                    Self::Message(Message::checked(ty, source.slice(bytes), depth))
-                }
-                _ => Self::Bytes(source.slice(bytes)),
-            },
-            Payload::Varint(raw) | Payload::Fixed64(raw) => Self::Number(kind.decode(raw)),
-            Payload::Fixed32(raw) => Self::Number(kind.decode(raw.into())),
+    pub(crate) fn decode(kind: Kind, payload: Payload, source: &Chunk<'a>, depth: usize) -> Self {
+        match (payload, kind) {
+            (Payload::Delimited(bytes) | Payload::Group(bytes), Kind::Message(ty)) => {
+                Self::Message(Message::wire(ty, source.slice(bytes), depth))
+            }
+            (Payload::Delimited(bytes) | Payload::Group(bytes), _) => {
+                Self::Bytes(source.slice(bytes))
+            }
+            _ => Self::Number(kind.decode(payload.raw_number())),
         }
     }
 }
@@ -242,7 +242,7 @@ impl<'a> Value<'a> {
 #[inline]
 pub(super) fn one_field<'a>(
     field: &'static Field,
-    depth: u8,
+    depth: usize,
     pieces: &[Chunk<'a>],
 ) -> Option<Value<'a>> {
     let (ty, mut found) = (field.owner, None);

@@ -33,26 +33,29 @@ pub(super) trait Sink: Sized {
 #[inline]
 pub(super) fn level(level: &Level, sink: &mut impl Sink) {
     for (field, value) in level.fields() {
-        match (value, field.shape) {
-            (Value::Map(map), Shape::Map { key, value }) => {
-                sink.map(field.number, [key, value], map)
-            }
-            (Value::Packed(packed), _) if field.packed => {
-                sink.delimited(field.number, packed.bytes().len(), |sink| {
-                    sink.run(field.kind, packed)
-                });
-            }
-            (Value::Packed(packed), _) => {
-                packed
-                    .numbers(field.kind)
-                    .for_each(|n| sink.record(field.number, field.kind.encode(n)));
-            }
-            (Value::List(list), _) => list.iter().for_each(|value| element(field, value, sink)),
-            _ => element(field, value, sink),
-        }
+        whole_field(field, value, sink);
     }
     if !level.unknown().is_empty() {
         sink.unknown(level.unknown());
+    }
+}
+
+#[inline(always)]
+fn whole_field(field: &Field, value: &Value, sink: &mut impl Sink) {
+    match value {
+        Value::Map(_) | Value::Packed(_) | Value::List(_) => container(field, value, sink),
+        _ => element(field, value, sink),
+    }
+}
+
+fn container(field: &Field, value: &Value, sink: &mut impl Sink) {
+    match (value, field.shape) {
+        (Value::Map(map), Shape::Map { key, value }) => sink.map(field.number, [key, value], map),
+        (Value::Packed(packed), _) if field.packed => {
+            sink.delimited(field.number, packed.bytes().len(), |sink| sink.run(field.kind, packed));
+        }
+        (Value::List(list), _) => list.iter().for_each(|value| element(field, value, sink)),
+        _ => value.elements(field.kind).for_each(|value| element(field, &value, sink)),
     }
 }
 
@@ -112,6 +115,31 @@ pub(super) fn size(values: &Level) -> usize {
 
 pub(super) fn write(values: &Level, out: &mut impl BufMut) {
     level(values, &mut Copying(out));
+}
+
+pub(super) fn field_size(field: &Field, value: &Value) -> usize {
+    let mut size = Size(0);
+    whole_field(field, value, &mut size);
+    size.0
+}
+
+#[inline(always)]
+pub(super) fn write_field(field: &Field, value: &Value, out: &mut Vec<u8>) {
+    whole_field(field, value, &mut Copying(out));
+}
+
+#[inline(always)]
+pub(super) fn write_element(field: &Field, value: &Value, out: &mut Vec<u8>) {
+    element(field, value, &mut Copying(out));
+}
+
+#[inline]
+pub(super) fn write_entry<'v>(
+    number: u32,
+    parts: [(&'v Field, &'v Value<'v>); 2],
+    out: &mut Vec<u8>,
+) {
+    entry(number, parts.into_iter(), &mut Copying(out));
 }
 
 /// Counts bytes. Children know their own size, so it never goes below one level.

@@ -1,7 +1,7 @@
 //! Edits at the end of a path. Only the levels on the path are decoded and rebuilt.
 
 use super::path::Segment;
-use super::{Message, Value};
+use super::{Draft, Message, Value};
 use crate::interrupt::Ticker;
 use crate::{Error, Field, Shape};
 
@@ -11,6 +11,9 @@ pub trait Change<'a> {
 
     /// Gives the new value for `old`, where `None` means unset or, for an element, removed.
     fn apply(&mut self, old: Option<Value<'a>>) -> Result<Option<Value<'a>>, Self::Error>;
+
+    /// The new value, if it does not depend on the old one.
+    fn constant(&self) -> Option<Option<&Value<'a>>>;
 
     fn index_error(&self, field: &Field, index: isize, len: usize) -> Self::Error;
 }
@@ -70,6 +73,18 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
         let empty = Message::empty(field.owner);
         let message = parent.as_ref().and_then(Value::message).unwrap_or(&empty);
         self.ticker.tick(message.size())?;
+        if let ([], Some(new)) = (rest, self.change.constant())
+            && let Some(mut draft) = Draft::copy_of(message)
+        {
+            match new {
+                Some(new) if draft.try_set(field, new) => {}
+                Some(new) => draft.set(field, new.clone()),
+                None if draft.clear(field) => {}
+                None => return Ok(false),
+            }
+            *parent = Some(Value::Message(draft.snapshot()?));
+            return Ok(true);
+        }
         let mut level = message.to_level();
         let mut slot = level.take(field);
         if !self.value(&mut slot, Some(field), rest)? && !level.had_shadowed_data() {
@@ -89,11 +104,26 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
         step: &Segment<'a>,
         rest: &[Segment<'a>],
     ) -> Result<bool, C::Error> {
-        let old = match list {
-            Value::List(list) => std::mem::take(list.make_mut()),
-            _ => list.elements(field.kind).map(|number| number.into_owned()).collect(),
-        };
-        let len = old.len();
+        if field.kind.is_number() {
+            let numbers = list.elements(field.kind).map(|number| number.into_owned());
+            let mut unpacked: Vec<_> = numbers.collect();
+            let changed = self.listed(&mut unpacked, field, step, rest)?;
+            *list = Value::unset(field);
+            unpacked.into_iter().for_each(|number| list.push(field.kind, number));
+            return Ok(changed);
+        }
+        let Value::List(list) = list else { return Ok(false) };
+        self.listed(list.make_mut(), field, step, rest)
+    }
+
+    fn listed(
+        &mut self,
+        list: &mut Vec<Value<'a>>,
+        field: &'static Field,
+        step: &Segment<'a>,
+        rest: &[Segment<'a>],
+    ) -> Result<bool, C::Error> {
+        let len = list.len();
         let chosen = match *step {
             Segment::Index(index) => {
                 let at =
@@ -105,21 +135,16 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
             }
             _ => 0..len,
         };
-        *list = if field.kind.is_number() {
-            Value::unset(field)
-        } else {
-            Value::List(Vec::with_capacity(len).into())
-        };
-        let mut changed = false;
-        for (at, element) in old.into_iter().enumerate() {
-            let mut slot = Some(element);
-            if chosen.contains(&at) {
-                changed |= self.value(&mut slot, None, rest)?;
-            }
+        let (mut changed, mut kept) = (false, chosen.start);
+        for at in chosen.clone() {
+            let mut slot = Some(std::mem::replace(&mut list[at], Value::Number(0)));
+            changed |= self.value(&mut slot, None, rest)?;
             if let Some(element) = slot {
-                list.push(field.kind, element);
+                list[kept] = element;
+                kept += 1;
             }
         }
+        list.drain(kept..chosen.end);
         Ok(changed)
     }
 

@@ -16,7 +16,7 @@ pub struct Level<'a> {
     pub(super) unknown: Shared<Vec<u8>>,
     pub(super) shadowed: bool,
     /// While decoding: the input that values are sliced from, and the bound on its depth.
-    pub(super) source: (Chunk<'a>, u8),
+    pub(super) source: (Chunk<'a>, usize),
 }
 
 impl<'a> Level<'a> {

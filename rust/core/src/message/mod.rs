@@ -2,14 +2,17 @@
 
 mod canonical;
 mod decode;
+mod draft;
 mod encode;
 mod equal;
 pub mod flat;
 pub mod lens;
 mod level;
 mod map;
+mod orderly;
 mod packed;
 pub mod path;
+mod plain;
 mod shared;
 mod value;
 pub mod walk;
@@ -18,9 +21,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use canonical::canonical_unknown;
+pub use draft::Draft;
 pub use level::Level;
 pub use map::Map;
 pub use packed::{Numbers, Packed};
+pub use plain::Plain;
 pub use shared::Shared;
 pub use value::{Elements, Value};
 
@@ -36,7 +41,7 @@ const SMALL: usize = 1024;
 pub struct Message<'a> {
     ty: &'static MessageType,
     /// At least the number of levels below this one.
-    depth: u8,
+    depth: usize,
     body: Body<'a>,
 }
 
@@ -74,6 +79,11 @@ impl<'a> Message<'a> {
     /// Wraps bytes for which [`check`] gave `depth`. Other bytes read as if cut at their fault.
     #[inline]
     pub const fn checked(ty: &'static MessageType, bytes: Chunk<'a>, depth: u8) -> Self {
+        Self::wire(ty, bytes, depth as usize)
+    }
+
+    #[inline(always)]
+    const fn wire(ty: &'static MessageType, bytes: Chunk<'a>, depth: usize) -> Self {
         Self { ty, depth, body: Body::Wire(bytes) }
     }
 
@@ -120,19 +130,29 @@ impl<'a> Message<'a> {
     }
 
     /// The same message in a buffer of its own.
+    #[inline]
     pub fn compact(&self) -> Message<'static> {
-        Message::checked(
+        if let Some(bytes) = self.as_bytes() {
+            return Message::wire(self.ty, Chunk::copy(bytes), self.depth);
+        }
+        Message::wire(
             self.ty,
             Chunk::filled(self.size(), |mut out| self.write(&mut out)),
             self.depth,
         )
     }
 
+    /// The same message, borrowed, if it lies in one piece.
+    #[inline(always)]
+    pub fn lend(&self) -> Option<Message<'_>> {
+        Some(Message::wire(self.ty, Chunk::borrowed(self.as_bytes()?), self.depth))
+    }
+
     /// The same bytes as slices of `whole`, or as copies if they lie elsewhere. Gives `None` for a
     /// message that holds values instead of bytes.
     pub fn rehome<'b>(&self, whole: &Chunk<'b>) -> Option<Message<'b>> {
         let mut parts = self.parts().ok()?.iter().map(|chunk| whole.slice(chunk));
-        let mut message = Message::checked(self.ty, parts.next()?, self.depth);
+        let mut message = Message::wire(self.ty, parts.next()?, self.depth);
         parts.for_each(|part| message.join(part));
         Some(message)
     }
@@ -238,21 +258,21 @@ impl<'a> Level<'a> {
 
     /// The encoded size and a bound on the depth, if both are within their limits.
     #[inline]
-    fn measure(&self) -> Result<(usize, u8)> {
+    fn measure(&self) -> Result<(usize, usize)> {
         let size = self.encoded_len();
         if size > MAX_SIZE {
             return Err(Error::TooLarge);
         }
-        let mut depth = self.depth(|child| Ok(child.depth.into()))?;
+        let mut depth = self.depth(|child| Ok(child.depth))?;
         if depth > MAX_DEPTH {
             depth = self.depth(Message::exact_depth)?;
         }
-        if depth > MAX_DEPTH { Err(Error::TooDeep) } else { Ok((size, depth as u8)) }
+        if depth > MAX_DEPTH { Err(Error::TooDeep) } else { Ok((size, depth)) }
     }
 
     #[inline]
-    fn flatten(&self, size: usize, depth: u8) -> Message<'static> {
-        Message::checked(self.ty(), Chunk::filled(size, |mut out| self.encode_raw(&mut out)), depth)
+    fn flatten(&self, size: usize, depth: usize) -> Message<'static> {
+        Message::wire(self.ty(), Chunk::filled(size, |mut out| self.encode_raw(&mut out)), depth)
     }
 
     /// Freezes the level into a buffer of its own, so that it borrows nothing.

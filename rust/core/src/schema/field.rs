@@ -17,6 +17,9 @@ pub struct Field {
     pub shape: Shape,
     /// The wire type of one value that is not packed. `StartGroup` marks a group.
     pub wire: WireType,
+    /// The wire type that the field is written with, if a record of it needs no second look. A
+    /// group, a closed enum and a member of a MessageSet have none.
+    pub usual_wire: Option<WireType>,
     /// Whether "set to the default" differs from "unset".
     pub has_presence: bool,
     /// Whether the values are written as one run.
@@ -67,6 +70,7 @@ impl Field {
             kind,
             shape,
             wire: if is_group { WireType::StartGroup } else { kind.wire_type() },
+            usual_wire: None,
             has_presence: matches!(shape, Shape::Singular)
                 && (explicit || kind.message().is_some()),
             packed: matches!(shape, Shape::Repeated)
@@ -82,6 +86,11 @@ impl Field {
             proto,
             declared_default: None,
         };
+        let is_closed = matches!(field.element().kind, Kind::Enum(ty) if ty.closed);
+        if !(is_group || is_closed || owner.is_message_set) {
+            field.usual_wire =
+                Some(if field.packed { WireType::LengthDelimited } else { field.wire });
+        }
         field.declared_default = field.read_declared_default();
         Some(field)
     }

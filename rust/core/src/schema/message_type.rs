@@ -81,6 +81,12 @@ impl MessageType {
         }
     }
 
+    /// The fields with small numbers, each at its number.
+    #[inline]
+    pub(crate) fn fields_by_number(&'static self) -> &'static [Option<&'static Field>] {
+        &self.layout().by_number
+    }
+
     /// Finds a field by its name, or an extension by its full name.
     pub fn field_named(&'static self, name: &str) -> Option<&'static Field> {
         self.fields().iter().find(|f| name == if f.is_extension { &f.full_name } else { f.name })

@@ -1,0 +1,146 @@
+//! Recognises levels that need none of protobuf's merge rules, as nearly all real ones do.
+//!
+//! A level is orderly if its fields are known and ascend, each has its usual wire type, and none
+//! overrides another. Such bytes can be read, edited and copied in place, with no [`super::Level`].
+//! Whatever is not recognised here takes the general path, to the same result.
+
+use smallvec::SmallVec;
+
+use super::Numbers;
+use crate::wire::{Payload, Records, WireType};
+use crate::{Field, Kind, MessageType, Shape};
+
+/// A map with more keys than this is not searched for a repeated one.
+const SEARCHED_KEYS: usize = 24;
+
+/// Follows the records of one level.
+struct Order {
+    fields: &'static [Option<&'static Field>],
+    last: u32,
+    /// A bit for each oneof that is set. Sharing a bit only makes a level seem disorderly.
+    oneofs: u64,
+}
+
+impl Order {
+    #[inline(always)]
+    fn new(ty: &'static MessageType) -> Self {
+        Self { fields: ty.fields_by_number(), last: 0, oneofs: 0 }
+    }
+
+    /// The field of the next record, unless the record makes the level disorderly. Map keys are
+    /// left to the caller.
+    #[inline(always)]
+    fn admit(&mut self, number: u32, payload: Payload) -> Option<&'static Field> {
+        let field = (*self.fields.get(number as usize)?)?;
+        let repeats = !field.is_singular() && !field.packed;
+        let oneof = field.oneof.map_or(0, |index| 1 << (index % 64));
+        let follows = number + u32::from(repeats) > self.last && self.oneofs & oneof == 0;
+        (self.last, self.oneofs) = (number, self.oneofs | oneof);
+        (follows && field.usual_wire == Some(payload.wire_type())).then_some(field)
+    }
+}
+
+/// A map entry's key and value, if it has exactly those, in that order.
+#[inline(always)]
+pub(super) fn entry<'e>(key: &Field, value: &Field, entry: &'e [u8]) -> Option<[Payload<'e>; 2]> {
+    let mut records = Records(entry);
+    let (Some((1, k)), Some((2, v))) = (records.next(), records.next()) else { return None };
+    let fits = records.0.is_empty() && k.wire_type() == key.wire && v.wire_type() == value.wire;
+    fits.then_some([k, v])
+}
+
+/// A map key in a form that sorts as keys do.
+#[inline(always)]
+pub(super) fn key_of<'k>(kind: Kind, key: Payload<'k>) -> (u64, &'k [u8]) {
+    match key {
+        Payload::Delimited(bytes) | Payload::Group(bytes) => (0, bytes),
+        _ => (kind.decode(key.raw_number()) ^ u64::from(kind.is_signed()) << 63, &[]),
+    }
+}
+
+/// If a level is orderly, its highest field number.
+#[inline]
+pub(super) fn last_number(ty: &'static MessageType, bytes: &[u8]) -> Option<u32> {
+    let mut order = Order::new(ty);
+    let mut keys = SmallVec::<[_; SEARCHED_KEYS]>::new();
+    for (number, payload) in Records(bytes) {
+        if let Shape::Map { key, value } = order.admit(number, payload)?.shape {
+            let key = (number, key_of(key.kind, entry(key, value, payload.bytes())?[0]));
+            if keys.len() == SEARCHED_KEYS || keys.iter().any(|other| same_key(other, &key)) {
+                return None;
+            }
+            keys.push(key);
+        }
+    }
+    Some(order.last)
+}
+
+#[inline(always)]
+fn same_key(a: &(u32, (u64, &[u8])), b: &(u32, (u64, &[u8]))) -> bool {
+    // The last byte settles most pairs without a call.
+    a.1.1.len() == b.1.1.len() && a.1.1.last() == b.1.1.last() && a == b
+}
+
+/// The address of the first record, at any depth, that the deterministic encoding would not write
+/// just so. `None` means that `bytes` is that encoding.
+pub(super) fn first_flaw(ty: &'static MessageType, bytes: &[u8]) -> Option<usize> {
+    let (mut order, mut records) = (Order::new(ty), Records(bytes));
+    let mut last_key = (0, (0, &[][..]));
+    loop {
+        let before = records.0;
+        let (number, payload) = records.next()?;
+        let flaw = Some(before.as_ptr().addr());
+        let Some(field) = order.admit(number, payload) else { return flaw };
+        // Two bytes leave no room for padding.
+        let len = before.len() - records.0.len();
+        if len > 2 && len != payload.size(number) {
+            return flaw;
+        }
+        let (kind, payload) = match field.shape {
+            Shape::Singular if !field.has_presence && payload.is_zero() => return flaw,
+            Shape::Repeated if field.packed => match is_shortest_run(field.kind, payload.bytes()) {
+                true => continue,
+                false => return flaw,
+            },
+            Shape::Map { key, value } => {
+                let Some([k, v]) = entry(key, value, payload.bytes()) else { return flaw };
+                let previous = std::mem::replace(&mut last_key, (number, key_of(key.kind, k)));
+                let is_padded = k.size(1) + v.size(2) != payload.bytes().len();
+                if previous >= last_key || is_padded || !is_shortest(key.kind, k) {
+                    return flaw;
+                }
+                (value.kind, v)
+            }
+            _ => (field.kind, payload),
+        };
+        match kind {
+            Kind::Message(_) if payload.bytes().is_empty() => {}
+            Kind::Message(child) => {
+                if let found @ Some(_) = first_flaw(child, payload.bytes()) {
+                    return found;
+                }
+            }
+            _ if is_shortest(kind, payload) => {}
+            _ => return flaw,
+        }
+    }
+}
+
+/// Whether a varint has no bits that its type would drop or add.
+#[inline(always)]
+fn is_shortest(kind: Kind, payload: Payload) -> bool {
+    !matches!(payload, Payload::Varint(raw @ 2..) if kind.encode(kind.decode(raw)) != payload)
+}
+
+#[inline]
+fn is_shortest_run(kind: Kind, run: &[u8]) -> bool {
+    if run.is_empty() || kind.wire_type() != WireType::Varint {
+        return !run.is_empty();
+    }
+    let mut len = 0;
+    let fits = Numbers::new(Kind::UInt64, run).all(|raw| {
+        len += crate::wire::varint_len(raw);
+        is_shortest(kind, Payload::Varint(raw))
+    });
+    fits && len == run.len()
+}
