@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+
 from support.real_files import real_files
 from support.records import example
-
 from tfproto import examples, records
 from tfproto.examples import FixedLenFeature, VarLenFeature
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import ptars
 import pyarrow as pa
+
+import tfproto
 from harness import Row, compare
 from support.real_files import sample
 from support.reference import google_class
-
-import tfproto
 from tfproto.messages import CostGraphDef, RunMetadata
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+
 from example_shapes import (
     IMAGES,
     SCALARS,
@@ -28,7 +29,6 @@ from example_shapes import (
 from harness import Row, compare
 from support.records import LISTS, Example, features_of
 from support.tf_specs import plain, tf_spec, to_numpy
-
 from tfproto import examples, records
 
 BATCHES = 8

@@ -7,10 +7,10 @@ features. tfx-bsl pins an older `protobuf`, so this suite runs in an environment
 from collections.abc import Iterator
 
 import pyarrow as pa
-from example_shapes import RAGGED, Shape, from_corpus, generated
-from harness import Row, compare
 from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
 
+from example_shapes import RAGGED, Shape, from_corpus, generated
+from harness import Row, compare
 from tfproto import examples
 
 

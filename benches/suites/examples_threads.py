@@ -12,7 +12,6 @@ from typing import Any
 
 from example_shapes import NUMERIC, Shape, generated, same_arrays
 from harness import Row, compare
-
 from tfproto import examples, records
 
 
@@ -28,8 +27,10 @@ def last_batch(path: Path, shape: Shape, threads: int) -> Any:
 
 def rows() -> Iterator[Row]:
     shapes = [shape for shape in generated() if shape.name in NUMERIC]
-    for shape in shapes:
-        yield scaling("`bytes` to NumPy", str(shape), partial(examples.parse, shape.batch, shape.spec))
+    for shape in [*shapes, *(shape._replace(batch=shape.batch * 8) for shape in shapes)]:
+        yield scaling(
+            "`bytes` to NumPy", str(shape), partial(examples.parse, shape.batch, shape.spec)
+        )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data")
         for shape in shapes:

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow as tf
+
 from example_shapes import IMAGES, SCALARS, generated
 from harness import Row, compare
-
 from tfproto import records
 
 

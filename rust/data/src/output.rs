@@ -74,12 +74,17 @@ pub(crate) struct Appender<'a, T> {
     count: usize,
 }
 
-impl<T> Appender<'_, T> {
+impl<T: Copy> Appender<'_, T> {
+    /// Appends the first `len` of `values`. Storing all of them spares a branch on `len`.
     #[inline(always)]
-    pub fn push(&mut self, value: T) {
-        if let Some(slot) = self.slots.get_mut(self.count) {
-            slot.write(value);
-            self.count += 1;
+    pub fn push<const N: usize>(&mut self, values: [T; N], len: usize) {
+        let free = &mut self.slots[self.count..];
+        if let Some(slots) = free.first_chunk_mut() {
+            *slots = values.map(MaybeUninit::new);
+            self.count += len.min(N);
+        } else {
+            free.iter_mut().zip(values).for_each(|(slot, value)| _ = slot.write(value));
+            self.count += len.min(free.len());
         }
     }
 }

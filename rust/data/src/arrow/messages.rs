@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 use tfproto_core::interrupt::Ticker;
-use tfproto_core::{Chunk, Field, Kind, Message, MessageType, Shape};
+use tfproto_core::{Field, Kind, MessageType, Shape, check};
 
 use super::builder::{Budget, Builder, Struct};
 use super::{Convert, batch_of};
@@ -37,17 +37,16 @@ impl Convert for MessageColumns {
         let (mut columns, mut ticker) = (self.empty.clone(), Ticker::default());
         let mut budget = Budget::new(slot_limit(batch.bytes));
         for (row, record) in batch.records.iter().enumerate() {
-            let parsed = Message::parse(self.ty, Chunk::borrowed(record));
-            let message = parsed.map_err(|error| batch.place(row).blame(error))?;
+            check(self.ty, record).map_err(|error| batch.place(row).blame(error))?;
             if budget.spend(1, columns.weight) {
-                columns.push(&message, &mut budget);
+                columns.set(row, record, &mut budget);
             }
             if let Some(reason) = budget.refusal.take() {
                 return Err(batch.place(row).error(Cause::Unfit(reason)));
             }
             ticker.tick(record.len() + columns.weight)?;
         }
-        batch_of(columns.finish()?, batch.records.len())
+        batch_of(columns.finish(batch.records.len())?, batch.records.len())
     }
 }
 

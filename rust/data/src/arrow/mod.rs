@@ -36,13 +36,16 @@ pub trait Convert: Send + Sync {
     fn convert(&self, batch: &Batch, threads: usize) -> Result<RecordBatch>;
 
     fn table(&self, source: Source, threads: Option<std::num::NonZeroUsize>) -> Result<Table> {
-        let schema = self.convert(&Batch::of_items(Vec::new()), 1)?.schema();
         let mut batches = Vec::new();
         let keep = |batch| {
             batches.push(batch);
             Ok(())
         };
         source.for_each(threads, |batch, threads| self.convert(batch, threads), keep)?;
+        let schema = match batches.first() {
+            Some(first) => RecordBatch::schema(first),
+            None => self.convert(&Batch::of_items(Vec::new()), 1)?.schema(),
+        };
         Ok(Table { schema, batches })
     }
 }

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use arrow_buffer::NullBuffer;
 use tfproto_core::parallel;
-use tfproto_core::wire::{self, WireType, delimited_len};
+use tfproto_core::wire::{self, WireType, delimited_len, varints};
 
-use super::Typed;
+use super::{Dtype, Typed};
 use crate::error::quote;
 use crate::records::Framing;
 use crate::{Error, Result};
@@ -139,43 +139,91 @@ impl Feature<'_> {
         }
     }
 
-    /// The size of a row's `Feature` or `FeatureList`, if it has one. Each run's size is noted.
+    /// The values of a row or a step, and the size of their run.
     #[inline(always)]
-    fn measure(&self, row: usize, runs: &mut Vec<usize>) -> Option<usize> {
-        let mut feature_len = |range| {
-            let run = self.run_len(range);
-            runs.push(run);
-            field_len(self.list_len(run))
-        };
-        let Some(steps) = &self.steps else { return self.lists.get(row).map(feature_len) };
-        let step_len = |step| field_len(self.lists.get(step).map_or(0, &mut feature_len));
-        Some(steps.get(row)?.map(step_len).sum())
+    fn list(&self, at: usize) -> Option<(Range<usize>, usize)> {
+        self.lists.get(at).map(|range| (range.clone(), self.run_len(range)))
     }
 
+    /// Writes a map entry, up to the content of its value.
     #[inline(always)]
-    fn entry_len(&self, value: usize) -> usize {
-        field_len(self.name.len()) + field_len(value)
-    }
-
-    /// Writes a row's map entry, given what [`Self::measure`] found.
-    #[inline(always)]
-    fn put_entry(&self, row: usize, len: usize, runs: &mut &[usize], out: &mut Vec<u8>) {
-        put_header(1, self.entry_len(len), out);
+    fn put_name(&self, value_len: usize, out: &mut Vec<u8>) {
+        put_header(1, field_len(self.name.len()) + field_len(value_len), out);
         put_header(1, self.name.len(), out);
         out.extend_from_slice(self.name.as_bytes());
-        put_header(2, len, out);
-        let mut list =
-            |at| self.lists.get(at).and_then(|range| Some((range, *runs.split_off_first()?)));
+        put_header(2, value_len, out);
+    }
+
+    /// Writes a row's map entry, if it has one.
+    fn put_entry(&self, row: usize, out: &mut Vec<u8>) {
+        let feature_len = |(_, run): &(_, usize)| field_len(self.list_len(*run));
         let Some(steps) = &self.steps else {
-            return list(row).map_or((), |(range, run)| self.put_feature(range, run, out));
+            let Some(list) = self.list(row) else { return };
+            self.put_name(feature_len(&list), out);
+            return self.put_feature(list.0, list.1, out);
         };
-        for step in steps.get(row).unwrap_or_default() {
-            let list = list(step);
-            put_header(1, list.as_ref().map_or(0, |(_, run)| field_len(self.list_len(*run))), out);
-            if let Some((range, run)) = list {
+        let Some(steps) = steps.get(row) else { return };
+        let steps: Vec<_> = steps.map(|step| self.list(step)).collect();
+        let step_len = |step: &Option<_>| step.as_ref().map_or(0, feature_len);
+        self.put_name(steps.iter().map(step_len).map(field_len).sum(), out);
+        for step in steps {
+            put_header(1, step_len(&step), out);
+            if let Some((range, run)) = step {
                 self.put_feature(range, run, out);
             }
         }
+    }
+}
+
+/// A feature with the start of its entry made in advance, for rows of one number.
+struct Prepared<'f> {
+    feature: &'f Feature<'f>,
+    /// By the length of the number, less one: all that comes before it. Empty for other features.
+    heads: Vec<[u8; HEAD]>,
+    head_len: usize,
+}
+
+/// A head is copied whole, whatever its length, since a copy of a fixed size needs no call.
+const HEAD: usize = 64;
+
+impl<'f> Prepared<'f> {
+    fn new(feature: &'f Feature<'f>) -> Self {
+        let (mut heads, mut head) = (Vec::new(), Vec::new());
+        if feature.steps.is_none() && feature.values.dtype() != Dtype::Bytes {
+            for run in 1..=8 {
+                head.clear();
+                feature.put_name(field_len(field_len(run)), &mut head);
+                feature.put_feature(0..0, run, &mut head);
+                if head.len() + 8 <= HEAD {
+                    heads.push(std::array::from_fn(|at| head.get(at).copied().unwrap_or(0)));
+                }
+            }
+        }
+        Self { feature, heads, head_len: head.len() }
+    }
+
+    #[inline(always)]
+    fn put_entry(&self, row: usize, out: &mut Vec<u8>) {
+        if let Some((head, number, len)) = self.single_number(row) {
+            let start = out.len() + self.head_len;
+            out.extend_from_slice(head);
+            out[start..start + 8].copy_from_slice(&number);
+            out.truncate(start + len);
+        } else {
+            self.feature.put_entry(row, out);
+        }
+    }
+
+    #[inline(always)]
+    fn single_number(&self, row: usize) -> Option<(&[u8; HEAD], [u8; 8], usize)> {
+        self.heads.first()?;
+        let at = self.feature.lists.get(row).filter(|range| range.len() == 1)?.start;
+        let (number, len) = match &self.feature.values {
+            Typed::Int64(values) => varints::encode_short(values[at] as u64)?,
+            Typed::Float(values) => (u64::from(values[at].to_bits()).to_le_bytes(), 4),
+            Typed::Bytes(_) => return None,
+        };
+        Some((self.heads.get(len - 1)?, number, len))
     }
 }
 
@@ -194,12 +242,13 @@ pub fn encode<E: From<Error>>(
     let row_bytes = bytes / rows.max(1) + 1;
     let piece = PIECE_BYTES.div_ceil(row_bytes);
     let round = if threads == 1 { piece } else { piece * threads * PIECES_PER_THREAD };
-    let (context, lists): (Vec<_>, Vec<_>) = features.iter().partition(|f| f.steps.is_none());
+    let (context, lists): (Vec<_>, Vec<_>) =
+        features.iter().map(Prepared::new).partition(|p| p.feature.steps.is_none());
     for first in (0..rows).step_by(round) {
         let end = rows.min(first + round);
         let pieces = (first..end).step_by(piece).map(|start| start..end.min(start + piece));
         let encode = |rows: Range<usize>| {
-            let mut out = Vec::with_capacity(rows.len() * row_bytes);
+            let mut out = Vec::with_capacity(rows.len() * row_bytes * 3 / 2);
             encode_rows([&context, &lists], rows, framing, &mut out).map(|()| out)
         };
         parallel::map(pieces, threads, encode)?.into_iter().try_for_each(&mut take)?;
@@ -208,34 +257,21 @@ pub fn encode<E: From<Error>>(
 }
 
 fn encode_rows(
-    maps: [&[&Feature]; 2],
+    maps: [&[Prepared]; 2],
     rows: Range<usize>,
     framing: Framing,
     out: &mut Vec<u8>,
 ) -> Result<()> {
     let maps = &maps[..if maps[1].is_empty() { 1 } else { 2 }];
-    let (mut runs, mut lens) = (Vec::new(), Vec::new());
+    let mut bodies = vec![Vec::new(); maps.len()];
     for row in rows {
-        runs.clear();
-        lens.clear();
-        let mut sizes = [0; 2];
-        for (size, features) in sizes.iter_mut().zip(maps) {
-            for feature in *features {
-                let len = feature.measure(row, &mut runs);
-                *size += len.map_or(0, |len| field_len(feature.entry_len(len)));
-                lens.push(len);
-            }
+        for (body, features) in bodies.iter_mut().zip(maps) {
+            body.clear();
+            features.iter().for_each(|feature| feature.put_entry(row, body));
         }
-        let size = sizes[..maps.len()].iter().copied().map(field_len).sum();
-        framing.put(size, out, |out| {
-            let (mut runs, mut lens) = (&runs[..], lens.iter());
-            for ((number, size), features) in (1..).zip(sizes).zip(maps) {
-                put_header(number, size, out);
-                for (feature, len) in features.iter().zip(&mut lens) {
-                    if let Some(len) = len {
-                        feature.put_entry(row, *len, &mut runs, out);
-                    }
-                }
+        framing.put(bodies.iter().map(|body| field_len(body.len())).sum(), out, |out| {
+            for (number, body) in (1..).zip(&bodies) {
+                wire::Payload::Delimited(body).put(number, out);
             }
         })?;
     }

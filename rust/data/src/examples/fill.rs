@@ -37,12 +37,14 @@ impl Misfit {
     }
 }
 
-/// A cell with its count, or `None` if it has no kind.
+/// The number of values in a cell, or `None` if it has no kind.
 #[inline(always)]
-fn admit(cell: Cell, record: &[u8], dtype: Dtype) -> Result<Option<Cell>, Misfit> {
+fn admit(cell: Cell, record: &[u8], dtype: Dtype) -> Result<Option<u32>, Misfit> {
     match cell.kind {
-        Kind::Values(found) if found == dtype => {
-            cell.counted(record).ok_or(Misfit::Invalid).map(Some)
+        // Naming the kind again lets the compiler drop the code for the others.
+        kind if kind == Kind::Values(dtype) => {
+            let counted = Cell { kind: Kind::Values(dtype), ..cell }.counted(record);
+            counted.map(|cell| Some(cell.count)).ok_or(Misfit::Invalid)
         }
         Kind::Values(found) => Err(Misfit::Dtype(found)),
         _ => Ok(None),
@@ -79,40 +81,60 @@ pub(super) struct Gathered {
 
 impl Gathered {
     pub fn add(&mut self, spec: &Spec, rows: Rows) -> Result<(), (usize, Misfit)> {
+        let start = self.rows.len();
+        self.rows.extend_from_slice(rows.cells);
+        match spec.fill.dtype() {
+            _ if spec.is_list => self.add_steps(spec, rows)?,
+            Dtype::Int64 => count::<i64>(spec, rows, &mut self.rows[start..])?,
+            Dtype::Float => count::<f32>(spec, rows, &mut self.rows[start..])?,
+            Dtype::Bytes => count::<Span>(spec, rows, &mut self.rows[start..])?,
+        }
+        let (mut total, mut longest, mut has_gaps) = (0, self.longest, self.has_gaps);
+        for cell in &self.rows[start..] {
+            (total, longest) = (total + cell.count as usize, longest.max(cell.count));
+            has_gaps |= !cell.is_present();
+        }
+        (self.longest, self.has_gaps) = (longest, has_gaps);
+        self.values += if spec.is_list { 0 } else { total };
+        Ok(())
+    }
+
+    fn add_steps(&mut self, spec: &Spec, rows: Rows) -> Result<(), (usize, Misfit)> {
         let (dtype, width) = (spec.fill.dtype(), spec.width());
-        let is_padded = spec.layout == Layout::Padded;
         for (row, cell, record) in rows.iter() {
-            let mut add_row = || {
-                if cell.kind != Kind::Steps {
-                    let cell = admit(cell, record, dtype)?;
-                    self.has_gaps |= cell.is_none();
-                    let cell =
-                        cell.or(spec.is_optional.then(Cell::default)).ok_or(Misfit::Missing)?;
-                    if is_padded && !(cell.count as usize).is_multiple_of(width) {
-                        return Err(Misfit::Count(cell.count));
+            if !cell.is_present() && !spec.is_optional {
+                return Err((row, Misfit::Missing));
+            }
+            for step in cell.steps(record) {
+                match step.kind {
+                    Kind::Values(found) if found != dtype => {
+                        return Err((row, Misfit::Dtype(found)));
                     }
-                    self.values += cell.count as usize;
-                    return Ok(cell);
-                }
-                for step in cell.steps(record) {
-                    match step.kind {
-                        Kind::Values(found) if found != dtype => return Err(Misfit::Dtype(found)),
-                        _ if is_padded && step.count as usize != width => {
-                            return Err(Misfit::Count(step.count));
-                        }
-                        kind => self.has_gaps |= kind == Kind::Unset,
+                    _ if spec.layout == Layout::Padded && step.count as usize != width => {
+                        return Err((row, Misfit::Count(step.count)));
                     }
-                    self.values += step.count as usize;
-                    self.steps.push(step);
+                    _ => self.has_gaps |= !step.is_present(),
                 }
-                Ok(cell)
-            };
-            let cell = add_row().map_err(|misfit| (row, misfit))?;
-            self.longest = self.longest.max(cell.count);
-            self.rows.push(cell);
+                self.values += step.count as usize;
+                self.steps.push(step);
+            }
         }
         Ok(())
     }
+}
+
+/// Checks the rows of a feature, and sets the counts in `copies` of their cells.
+fn count<T: Item>(spec: &Spec, rows: Rows, copies: &mut [Cell]) -> Result<(), (usize, Misfit)> {
+    let step = if spec.layout == Layout::Padded { spec.width() } else { 1 };
+    for ((row, cell, record), copy) in rows.iter().zip(copies) {
+        match admit(cell, record, T::DTYPE).map_err(|misfit| (row, misfit))? {
+            Some(count) if step == 1 || (count as usize).is_multiple_of(step) => copy.count = count,
+            Some(count) => return Err((row, Misfit::Count(count))),
+            None if spec.is_optional => {}
+            None => return Err((row, Misfit::Missing)),
+        }
+    }
+    Ok(())
 }
 
 /// A type of value in a column.
@@ -121,6 +143,12 @@ pub(super) trait Item: Copy + Default {
 
     /// The value of a valid cell that holds exactly one. Such a cell need not be counted first.
     fn single(cell: Cell, record: &[u8], row: usize) -> Option<Self>;
+
+    /// The same for a counted cell. It gives any value for an empty one.
+    #[inline(always)]
+    fn known_single(cell: Cell, record: &[u8], row: usize) -> Self {
+        Self::single(cell, record, row).unwrap_or_default()
+    }
 
     /// Appends the values of a counted cell.
     fn decode(cell: Cell, record: &[u8], row: usize, out: &mut Window<Self>);
@@ -134,8 +162,21 @@ impl Item for i64 {
         cell.integer(record).map(|value| value as i64)
     }
 
+    #[inline(always)]
+    fn known_single(cell: Cell, record: &[u8], row: usize) -> Self {
+        let first = record.get(cell.start as usize..).and_then(varints::first_short);
+        first
+            .map_or_else(|| Self::single(cell, record, row).unwrap_or(0), |(value, _)| value as i64)
+    }
+
     fn decode(cell: Cell, record: &[u8], _: usize, out: &mut Window<Self>) {
-        out.append(|out| varints::for_each(cell.bytes(record), |value| out.push(value as i64)));
+        out.append(|out| {
+            varints::for_each(
+                cell.bytes(record),
+                #[inline(always)]
+                |values, len| out.push(values.map(|value| value as i64), len),
+            );
+        });
     }
 }
 
@@ -145,6 +186,12 @@ impl Item for f32 {
     #[inline(always)]
     fn single(cell: Cell, record: &[u8], _: usize) -> Option<Self> {
         cell.bytes(record).try_into().ok().map(Self::from_le_bytes)
+    }
+
+    #[inline(always)]
+    fn known_single(cell: Cell, record: &[u8], _: usize) -> Self {
+        let bytes = record.get(cell.start as usize..).and_then(<[u8]>::first_chunk);
+        bytes.copied().map_or(0.0, Self::from_le_bytes)
     }
 
     fn decode(cell: Cell, record: &[u8], _: usize, out: &mut Window<Self>) {
@@ -208,8 +255,10 @@ impl<T: Item> Part<'_, T> {
         }
         for (row, cell, record) in rows.iter() {
             match admit(cell, record, T::DTYPE).map_err(|misfit| (row, misfit))? {
-                Some(cell) if cell.count as usize == width => self.put(cell, record, row),
-                Some(cell) => return Err((row, Misfit::Count(cell.count))),
+                Some(count) if count as usize == width => {
+                    self.put(Cell { count, ..cell }, record, row)
+                }
+                Some(count) => return Err((row, Misfit::Count(count))),
                 None if spec.is_optional => self.out.extend(self.fill.iter().copied()),
                 None => return Err((row, Misfit::Missing)),
             }
@@ -230,13 +279,22 @@ impl<T: Item> Part<'_, T> {
         }));
         let Some((row, cell, record)) = rows.iter().nth(done) else { return Ok(()) };
         Err(match admit(cell, record, T::DTYPE) {
-            Ok(Some(cell)) => (row, Misfit::Count(cell.count)),
+            Ok(Some(count)) => (row, Misfit::Count(count)),
             Ok(None) => (row, Misfit::Missing),
             Err(misfit) => (row, misfit),
         })
     }
 
-    fn put_gathered(&mut self, rows: Rows, mut steps: &[Cell], padded_len: usize) {
+    fn put_gathered(&mut self, rows: Rows, gathered: &Gathered, padded_len: usize) {
+        let mut steps = &gathered.steps[..];
+        if gathered.longest <= 1 && steps.is_empty() && padded_len == 0 {
+            // Scalars with gaps, which come at random.
+            return self.out.append(|out| {
+                for (row, cell, record) in rows.iter() {
+                    out.push([T::known_single(cell, record, row)], cell.count as usize);
+                }
+            });
+        }
         let pad = self.fill.first().copied().unwrap_or_default();
         for (row, cell, record) in rows.iter() {
             let mut len = 0;
@@ -304,11 +362,11 @@ impl AnyPart<'_> {
     }
 
     /// Appends rows that were [`Gathered`], each padded to at least `padded_len` values.
-    pub fn put_gathered(&mut self, rows: Rows, steps: &[Cell], padded_len: usize) {
+    pub fn put_gathered(&mut self, rows: Rows, gathered: &Gathered, padded_len: usize) {
         match self {
-            Self::Int64(part) => part.put_gathered(rows, steps, padded_len),
-            Self::Float(part) => part.put_gathered(rows, steps, padded_len),
-            Self::Bytes(part) => part.put_gathered(rows, steps, padded_len),
+            Self::Int64(part) => part.put_gathered(rows, gathered, padded_len),
+            Self::Float(part) => part.put_gathered(rows, gathered, padded_len),
+            Self::Bytes(part) => part.put_gathered(rows, gathered, padded_len),
         }
     }
 }

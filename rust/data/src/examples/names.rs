@@ -14,33 +14,54 @@ pub(super) struct Names {
 }
 
 struct Name {
-    ends: Ends,
+    head: u128,
     bytes: Box<[u8]>,
 }
 
-/// Two words that, with the length, tell apart any names of up to 16 bytes.
-#[derive(Clone, Copy, PartialEq)]
-struct Ends(u64, u64);
+/// A name to look up. Its length and first 16 bytes tell most names apart, with no loop.
+#[derive(Clone, Copy)]
+pub(super) struct Key<'a> {
+    head: u128,
+    pub bytes: &'a [u8],
+}
 
-impl Ends {
+const HEAD: usize = size_of::<u128>();
+
+impl<'a> Key<'a> {
+    #[inline(never)]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let head =
+            bytes.iter().take(HEAD).rev().fold(0, |head, byte| head << 8 | u128::from(*byte));
+        Self { head, bytes }
+    }
+
+    /// The key for a part of `whole`, whose later bytes are loaded too and then masked off.
     #[inline(always)]
-    fn of(name: &[u8]) -> Self {
-        if let (Some(head), Some(tail)) = (name.first_chunk(), name.last_chunk()) {
-            return Self(u64::from_le_bytes(*head), u64::from_le_bytes(*tail));
+    pub fn within(whole: &[u8], bytes: &'a [u8]) -> Self {
+        const MASKS: &[u8] = [[0xff; HEAD], [0; HEAD]].as_flattened();
+        let start = bytes.as_ptr().addr() - whole.as_ptr().addr();
+        let load = |bytes: &[u8]| bytes.first_chunk().copied().map(u128::from_le_bytes);
+        match (whole.get(start..).and_then(load), load(&MASKS[HEAD - bytes.len().min(HEAD)..])) {
+            (Some(head), Some(mask)) => Self { head: head & mask, bytes },
+            _ => Self::new(bytes),
         }
-        if let (Some(head), Some(tail)) = (name.first_chunk(), name.last_chunk()) {
-            return Self(u32::from_le_bytes(*head).into(), u32::from_le_bytes(*tail).into());
+    }
+
+    #[inline(always)]
+    fn hash(self, hasher: &RandomState) -> u64 {
+        if self.bytes.len() <= HEAD {
+            hasher.hash_one(self.head)
+        } else {
+            hasher.hash_one(self.bytes)
         }
-        Self(name.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)), 0)
     }
 }
 
 impl Name {
     #[inline(always)]
-    fn is(&self, name: &[u8], ends: Ends) -> bool {
-        self.ends == ends
-            && self.bytes.len() == name.len()
-            && (name.len() <= 16 || *self.bytes == *name)
+    fn is(&self, key: Key) -> bool {
+        (self.head == key.head) & (self.bytes.len() == key.bytes.len())
+            && (key.bytes.len() <= HEAD || *self.bytes == *key.bytes)
     }
 }
 
@@ -69,30 +90,32 @@ impl Names {
     }
 
     #[inline(always)]
-    pub fn find(&self, name: &[u8], order: &mut Order) -> Option<usize> {
-        let ends = Ends::of(name);
+    pub fn find(&self, key: Key, order: &mut Order) -> Option<usize> {
         let mut unused = 0;
         let guess = order.next.get_mut(order.last).unwrap_or(&mut unused);
-        if !self.names.get(*guess as usize).is_some_and(|known| known.is(name, ends)) {
-            let is_it = |at: &u32| self.names[*at as usize].is(name, ends);
-            *guess = *self.table.find(hash(&self.hasher, name, ends), is_it)?;
+        if !self.names.get(*guess as usize).is_some_and(|known| known.is(key)) {
+            let mut candidates = self.table.iter_hash(key.hash(&self.hasher));
+            *guess = loop {
+                let at = *candidates.next()?;
+                if self.names[at as usize].is(key) {
+                    break at;
+                }
+            };
         }
         order.last = *guess as usize + 1;
         Some(*guess as usize)
     }
 
     /// Adds a name that is not there yet, and gives its number.
-    pub fn add(&mut self, name: &[u8]) -> usize {
+    pub fn add(&mut self, key: Key) -> usize {
         let Self { names, table, hasher } = self;
         let number = names.len();
-        names.push(Name { ends: Ends::of(name), bytes: name.into() });
-        let rehash = |at: &u32| hash(hasher, &names[*at as usize].bytes, names[*at as usize].ends);
-        table.insert_unique(rehash(&(number as u32)), number as u32, rehash);
+        names.push(Name { head: key.head, bytes: key.bytes.into() });
+        let rehash = |at: &u32| {
+            let Name { head, bytes } = &names[*at as usize];
+            Key { head: *head, bytes }.hash(hasher)
+        };
+        table.insert_unique(key.hash(hasher), number as u32, rehash);
         number
     }
-}
-
-#[inline(always)]
-fn hash(hasher: &RandomState, name: &[u8], ends: Ends) -> u64 {
-    if name.len() <= 16 { hasher.hash_one((ends.0, ends.1)) } else { hasher.hash_one(name) }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use tfproto_core::parallel;
 
 use super::fill::{AnyArray, AnyPart, Gathered, Misfit, Rows};
-use super::names::{Names, Order};
+use super::names::{Key, Names, Order};
 use super::scan::{self, Cell, Kind};
 use super::varied::decode_varied;
 use super::{Column, Layout, Parsed, Reading, Spec, Types};
@@ -47,7 +47,7 @@ impl Parser {
     pub fn new(types: Types, reading: Reading, specs: Vec<Spec>) -> Self {
         let mut names = [Names::default(), Names::default()];
         for spec in &specs {
-            names[usize::from(spec.is_list)].add(spec.name.as_bytes());
+            names[usize::from(spec.is_list)].add(Key::new(spec.name.as_bytes()));
         }
         Self { specs, types, reading, names, is_closed: false }
     }
@@ -124,7 +124,7 @@ impl Parser {
             let (mut parts, mut gathered) = (parts.iter_mut(), piece.gathered.iter_mut());
             let misfits =
                 self.specs.iter().zip(cells.chunks(height)).filter_map(|(spec, cells)| {
-                    let rows = Rows { first, cells, records };
+                    let rows = Rows { first, cells: &cells[..records.len()], records };
                     let added = match spec.layout {
                         Layout::Fixed => parts.next()?.put_fixed(spec, rows),
                         _ => gathered.next()?.add(spec, rows),
@@ -186,7 +186,7 @@ impl Parser {
                     _ => names.find(name, order),
                 };
                 let Some(column) = column else {
-                    let is_text = name.is_ascii() || str::from_utf8(name).is_ok();
+                    let is_text = name.bytes.is_ascii() || str::from_utf8(name.bytes).is_ok();
                     return cell.counted(record).filter(|_| is_text && !self.is_closed).map(drop);
                 };
                 let old = std::mem::replace(&mut cells[column * stride], cell);

@@ -8,6 +8,7 @@ use tfproto_core::wire::{self, WireType, varints};
 use tfproto_core::{Chunk, MAX_SIZE, Message, MessageType, Schema};
 
 use super::Dtype;
+use super::names::Key;
 use crate::{Error, Result};
 
 /// The one-byte keys of length-delimited fields 1 and 2.
@@ -98,6 +99,11 @@ impl Cell {
         &record[self.start as usize..][..self.len as usize]
     }
 
+    #[inline(always)]
+    pub fn is_present(&self) -> bool {
+        !matches!(self.kind, Kind::Absent | Kind::Unset)
+    }
+
     /// The value of a run of exactly one integer.
     #[inline(always)]
     pub fn integer(self, record: &[u8]) -> Option<u64> {
@@ -149,7 +155,7 @@ fn only_field(key: u8, mut bytes: &[u8]) -> Option<&[u8]> {
 pub(super) fn features(
     record: &[u8],
     reading: Reading,
-    mut visit: impl FnMut(&[u8], Cell) -> Option<()>,
+    mut visit: impl FnMut(Key, Cell) -> Option<()>,
 ) -> Option<()> {
     let mut rest = Some(record).filter(|record| record.len() <= MAX_SIZE)?;
     while let Some(&key) = rest.first() {
@@ -160,13 +166,49 @@ pub(super) fn features(
         }
         let mut entries = field(key, &mut rest)?;
         while !entries.is_empty() {
-            let mut entry = field(FIRST, &mut entries)?;
-            let name = field(FIRST, &mut entry)?;
-            let value = only_field(SECOND, entry)?;
-            visit(name, if is_lists { list(record, value)? } else { feature(record, value)? })?;
+            let (name, cell) = match short_entry(record, &mut entries, is_lists) {
+                Some(found) => found,
+                None => entry(record, &mut entries, is_lists)?,
+            };
+            visit(Key::within(record, name), cell)?;
         }
     }
     Some(())
+}
+
+#[inline(always)]
+fn entry<'a>(record: &[u8], entries: &mut &'a [u8], is_list: bool) -> Option<(&'a [u8], Cell)> {
+    let mut entry = field(FIRST, entries)?;
+    let name = field(FIRST, &mut entry)?;
+    let value = only_field(SECOND, entry)?;
+    Some((name, if is_list { list(record, value)? } else { feature(record, value)? }))
+}
+
+/// A shortcut for an entry of numbers whose lengths all take one byte. The three headers between
+/// its name and its run are then six bytes that the run's length fixes.
+#[inline(always)]
+fn short_entry<'a>(
+    record: &[u8],
+    entries: &mut &'a [u8],
+    is_list: bool,
+) -> Option<(&'a [u8], Cell)> {
+    let &[FIRST, len @ ..0x80, FIRST, name_len, ref rest @ ..] = *entries else { return None };
+    let (name, rest) = rest.split_at_checked(name_len.into())?;
+    let run_len = usize::from(len).checked_sub(name.len() + 8)?;
+    let headers = u64::from_le_bytes(*rest.first_chunk()?);
+    let empty = u64::from_le_bytes([SECOND, 4, SECOND, 2, FIRST, 0, 0, 0]);
+    if headers & 0xffff_fff7_ffff != empty + run_len as u64 * 0x0100_0100_0100 || is_list {
+        return None;
+    }
+    let (run, rest) = rest[6..].split_at_checked(run_len)?;
+    *entries = rest;
+    Some((name, Cell::new(record, run, 0, numbers((headers >> 16) as u8))))
+}
+
+/// The kind for a key of 0x12 or 0x1a, which differ in one bit. Shuffled records mix them at random.
+#[inline(always)]
+fn numbers(key: u8) -> Kind {
+    Kind::Values(std::hint::select_unpredictable(key == SECOND, Dtype::Float, Dtype::Int64))
 }
 
 #[cold]
@@ -191,13 +233,11 @@ fn feature(record: &[u8], bytes: &[u8]) -> Option<Cell> {
         }
         return Some(Cell::new(record, list, count, Kind::Values(Dtype::Bytes)));
     }
-    // The two numeric keys, 0x12 and 0x1a, differ in one bit. Shuffled records mix them at random.
     if key & !8 != SECOND {
         return None;
     }
-    let dtype = std::hint::select_unpredictable(key == SECOND, Dtype::Float, Dtype::Int64);
     let run = if list.is_empty() { list } else { only_field(FIRST, list)? };
-    Some(Cell::new(record, run, 0, Kind::Values(dtype)))
+    Some(Cell::new(record, run, 0, numbers(key)))
 }
 
 fn list(record: &[u8], bytes: &[u8]) -> Option<Cell> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tfproto_core::interrupt::Ticker;
 
-use super::names::{Names, Order};
+use super::names::{Key, Names, Order};
 use super::scan::{self, Cell, Kind};
 use super::{Dtype, Reading, Types};
 use crate::{Batch, Cause, Error, Place, Result, Source};
@@ -98,7 +98,8 @@ impl Survey {
         self.records += later.records;
         for theirs in later.stats() {
             let section = &mut self.sections[usize::from(theirs.is_list)];
-            let Some(at) = section.find_or_add(theirs.name.as_bytes(), theirs.is_list) else {
+            let Some(at) = section.find_or_add(Key::new(theirs.name.as_bytes()), theirs.is_list)
+            else {
                 continue;
             };
             let mine = &mut section.stats[at];
@@ -132,14 +133,14 @@ impl Survey {
 impl Section {
     /// Gives `None` for a name that is not UTF-8.
     #[inline(always)]
-    fn find_or_add(&mut self, name: &[u8], is_list: bool) -> Option<usize> {
+    fn find_or_add(&mut self, name: Key, is_list: bool) -> Option<usize> {
         self.names.find(name, &mut self.order).or_else(|| self.add(name, is_list))
     }
 
     #[cold]
-    fn add(&mut self, name: &[u8], is_list: bool) -> Option<usize> {
+    fn add(&mut self, name: Key, is_list: bool) -> Option<usize> {
         self.stats.push(Stats {
-            name: str::from_utf8(name).ok()?.into(),
+            name: str::from_utf8(name.bytes).ok()?.into(),
             is_list,
             dtype: None,
             present: 0,

@@ -4,7 +4,7 @@ use tfproto_core::parallel;
 
 use super::fill::{AnyArray, AnyPart, Gathered, Rows};
 use super::parse::{Piece, records, transpose};
-use super::scan::{Cell, Kind};
+use super::scan::Cell;
 use super::{Column, Layout, Spec};
 use crate::error::quote;
 use crate::output::{Output, Window};
@@ -48,7 +48,7 @@ pub(super) fn decode_varied(
         let records = &records(batch, piece.rows.clone(), &piece.rewritten);
         for ((spec, gathered), mut part) in specs.iter().zip(&piece.gathered).zip(parts) {
             let rows = Rows { first: piece.rows.start, cells: &gathered.rows, records };
-            part.values.put_gathered(rows, &gathered.steps, part.padded_len);
+            part.values.put_gathered(rows, gathered, part.padded_len);
             let (steps, values) = part.before;
             let start = if spec.is_list { steps } else { values };
             part.row_splits.extend(ends(start, &gathered.rows));
@@ -61,9 +61,10 @@ pub(super) fn decode_varied(
 
 /// Where each cell ends, if the first starts at `start`.
 fn ends(start: usize, cells: &[Cell]) -> impl Iterator<Item = i64> {
-    cells.iter().scan(start as i64, |end, cell| {
-        *end += i64::from(cell.count);
-        Some(*end)
+    let mut end = start as i64;
+    cells.iter().map(move |cell| {
+        end += i64::from(cell.count);
+        end
     })
 }
 
@@ -134,10 +135,9 @@ impl Varied {
             column.step_splits = self.step_splits.finish();
         }
         if pieces.clone().any(|piece| piece.has_gaps) {
-            let is_present = |cell: &Cell| !matches!(cell.kind, Kind::Absent | Kind::Unset);
             for piece in pieces {
-                column.row_present.extend(piece.rows.iter().map(is_present));
-                column.step_present.extend(piece.steps.iter().map(is_present));
+                column.row_present.extend(piece.rows.iter().map(Cell::is_present));
+                column.step_present.extend(piece.steps.iter().map(Cell::is_present));
             }
         }
         column
