@@ -73,12 +73,12 @@ def read_row(shape: Shape, path: Path, is_gzip: bool) -> Row:
     )
 
 
-def write_row(name: str, columns: dict[str, Any], folder: Path, goal: float) -> Row:
-    def ours() -> Path:
-        examples.write(folder / "ours", columns, threads=1)
-        return folder / "ours"
+def write_rows(name: str, columns: dict[str, Any], folder: Path, goal: float) -> Iterator[Row]:
+    def ours(path: str) -> str:
+        examples.write(path, columns, threads=1)
+        return path
 
-    def theirs() -> Path:
+    def theirs(path: str) -> str:
         message, lists, values = Example(), [], []
         for key, held in columns.items():
             is_bytes = isinstance(held, list)
@@ -86,22 +86,27 @@ def write_row(name: str, columns: dict[str, Any], folder: Path, goal: float) -> 
             lists.append(getattr(message.features.feature[key], kind).value)
             values.append(held if is_bytes else held.tolist())
             lists[-1].append(values[-1][0])
-        with tf.io.TFRecordWriter(str(folder / "theirs")) as writer:
+        with tf.io.TFRecordWriter(path) as writer:
             for row in zip(*values, strict=True):
                 for held, value in zip(lists, row, strict=True):
                     held[0] = value
                 writer.write(message.SerializeToString())
-        with open(folder / "theirs", "rb+") as file:
-            os.fsync(file)
-        return folder / "theirs"
+        if path != os.devnull:
+            with open(path, "rb+") as file:
+                os.fsync(file)
+        return path
 
-    def same(*paths: Path) -> bool:
+    def same(*paths: str) -> bool:
         first, second = (list(map(features_of, records.read(path))) for path in paths)
         return first == second
 
     rows = len(next(iter(columns.values())))
-    peers = {"upb and tf.io.TFRecordWriter": theirs}
-    return compare("columns to a file", f"{name} ({rows:,})", ours, peers, same=same, goal=goal)
+    input, peer = f"{name} ({rows:,})", "upb and tf.io.TFRecordWriter"
+    mine, peers = partial(ours, str(folder / "a")), {peer: partial(theirs, str(folder / "b"))}
+    yield compare("columns to a file", input, mine, peers, same=same, goal=goal)
+    # The row above has compared the records.
+    peers = {peer: partial(theirs, os.devnull)}
+    yield compare("the same with no disk", input, partial(ours, os.devnull), peers)
 
 
 def rows() -> Iterator[Row]:
@@ -119,5 +124,5 @@ def rows() -> Iterator[Row]:
             yield read_row(shape, folder / "plain", False)
             records.write(folder / "gzip", shape.batch * 2, compression="gzip")
             yield read_row(shape, folder / "gzip", True)
-        yield write_row(SCALARS, scalar_columns(20_000), folder, 10)
-        yield write_row(IMAGES, image_columns(256), folder, 1)
+        yield from write_rows(SCALARS, scalar_columns(20_000), folder, 10)
+        yield from write_rows(IMAGES, image_columns(256), folder, 1)

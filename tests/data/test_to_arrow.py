@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import tfproto
-from support.random_messages import fill, is_map
+from support.random_messages import fill, is_map, mutate
 from support.real_files import FIXTURES
 from support.reference import google_class, type_names
 from tfproto import records
@@ -29,7 +29,8 @@ def assert_element(found, field, value):
     elif not field.message_type:
         assert repr(found) == repr(value)
     elif isinstance(found, bytes):
-        assert found == value.SerializePartialToString() or type(value).FromString(found) == value
+        parsed = tfproto.message_type(field.message_type.full_name).parse_from(found)
+        assert parsed.discard_unknown_fields() == parsed.from_pb2(value)
     elif field.message_type.fields:
         assert_row(found, value)
     else:
@@ -162,3 +163,36 @@ def test_types_and_input_that_would_blow_up(tmp_path):
         table_of(schema["T0"], [])
     with pytest.raises(tfproto.DecodeError, match="nearly all gaps"):
         table_of(schema["Many"], [b"\x0a\x00" * 100_000])
+
+
+def test_deep_types_end_in_bytes(tmp_path):
+    levels = "".join(f"message T{n} {{ map<int32, T{n + 1}> m = 1; }}" for n in range(30))
+    schema = compile_types(tmp_path, f'syntax = "proto3"; {levels} message T30 {{ int32 n = 1; }}')
+    column, depth = table_of(schema["T0"], [b""])["m"].type.item_type, 1
+    while pa.types.is_struct(column):
+        column, depth = column.field("m").type.item_type, depth + 1
+    assert (column, depth) == (pa.large_binary(), 20)
+
+
+def test_large_field_numbers(tmp_path):
+    text = 'syntax = "proto3"; message M { int32 a = 1; repeated string b = 100000; }'
+    kind = compile_types(tmp_path, text)["M"]
+    assert table_of(kind, [kind(a=1, b=["x"])]).to_pylist() == [{"a": 1, "b": ["x"]}]
+
+
+@pytest.mark.parametrize("name", ["NodeDef", "CostGraphDef.Node", "TensorProto", "ConfigProto"])
+def test_damaged_messages_read_as_the_message_reader_reads_them(name):
+    rng, kind = random.Random(0), tfproto.message_type(f"tensorflow.{name}")
+    google, accepted = google_class(kind), []
+    for _ in range(400):
+        whole = b"".join(fill(rng, google(), 2).SerializePartialToString() for _ in range(2))
+        data = mutate(rng, whole)
+        try:
+            accepted.append((data, kind.parse_from(data)))
+        except tfproto.DecodeError:
+            with pytest.raises(tfproto.DecodeError):
+                tfproto.to_arrow(kind, [data])
+    assert len(accepted) > 30
+    rows = table_of(kind, [data for data, _ in accepted]).to_pylist()
+    for row, (_, message) in zip(rows, accepted, strict=True):
+        assert_row(row, google.FromString(message.discard_unknown_fields().to_bytes()))

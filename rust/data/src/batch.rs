@@ -3,6 +3,9 @@
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
 
 use tfproto_core::parallel;
 
@@ -11,10 +14,12 @@ use crate::{Error, Place, Result};
 
 /// Each thread gets about this much input in one round, which repays its start.
 const ROUND_BYTES: usize = 16 << 20;
-/// No further batch is read ahead once a round holds this much input.
+/// No further batch is read ahead once a round's input, or its columns, take this much.
 const MAX_ROUND_BYTES: usize = 256 << 20;
-/// Nor once it has this many batches for each thread, since small records can make wide rows.
+/// Nor once it has this many batches for each thread.
 const MAX_ROUND_BATCHES: usize = 64;
+/// The same for a round that is read whole before the size of any of its columns is known.
+const MAX_HOSTED_BATCHES: usize = 2;
 /// Reading is serial, so more threads than this only wait for it.
 const MAX_DEFAULT_THREADS: usize = 8;
 
@@ -24,6 +29,8 @@ pub struct Batch<'a> {
     /// The records' total size.
     pub bytes: usize,
     origin: Origin<'a>,
+    /// How many slots its columns have. Small records can make wide rows.
+    slots: AtomicUsize,
 }
 
 enum Origin<'a> {
@@ -42,7 +49,13 @@ impl<'a> Batch<'a> {
     }
 
     fn new(records: Vec<&'a [u8]>, origin: Origin<'a>) -> Self {
-        Self { bytes: records.iter().map(|record| record.len()).sum(), records, origin }
+        let bytes = records.iter().map(|record| record.len()).sum();
+        Self { bytes, records, origin, slots: AtomicUsize::new(0) }
+    }
+
+    /// Notes that columns of this many slots were made.
+    pub(crate) fn charge(&self, slots: usize) {
+        self.slots.fetch_add(slots, Relaxed);
     }
 
     pub fn place(&self, row: usize) -> Place {
@@ -53,14 +66,17 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Cuts `records` into runs, each of which ends with the record that fills `size`.
-pub(crate) fn cut(records: &[&[u8]], size: Size) -> Vec<Range<usize>> {
-    let (mut runs, mut start, mut bytes) = (Vec::new(), 0, 0);
+/// Cuts `records` into runs. Each ends with the record that fills the size that `size_after` gives
+/// for the bytes in the runs before.
+pub(crate) fn cut(records: &[&[u8]], size_after: impl Fn(usize) -> Size) -> Vec<Range<usize>> {
+    let (mut runs, mut start, mut bytes, mut done) = (Vec::new(), 0, 0, 0);
+    let mut size = size_after(0);
     for (end, record) in (1..).zip(records) {
         bytes += record.len();
         if size.is_reached(end - start, bytes) || end == records.len() {
             runs.push(start..end);
-            (start, bytes) = (end, 0);
+            (start, done, bytes) = (end, done + bytes, 0);
+            size = size_after(done);
         }
     }
     runs
@@ -74,6 +90,10 @@ pub struct Batches<R> {
     threads: usize,
     ready: VecDeque<Result<(Block, R)>>,
     spare: Vec<Block>,
+    /// Whether a result needs its records. If not, their memory is used again while in the cache.
+    keeps_records: bool,
+    /// Whether the last round had several batches, so that this one can start its threads at once.
+    was_shared: bool,
     bytes_read: u64,
 }
 
@@ -82,7 +102,22 @@ impl<R: Send> Batches<R> {
         let default = || parallel::thread_count(None, usize::MAX).min(MAX_DEFAULT_THREADS);
         let threads = threads.map_or_else(default, NonZeroUsize::get);
         let (ready, spare) = Default::default();
-        Self { blocks: Some(blocks), size, threads, ready, spare, bytes_read: 0 }
+        let (keeps_records, was_shared, bytes_read) = Default::default();
+        Self {
+            blocks: Some(blocks),
+            size,
+            threads,
+            ready,
+            spare,
+            keeps_records,
+            was_shared,
+            bytes_read,
+        }
+    }
+
+    /// Sets whether each result comes with its block. Otherwise it comes with an empty one.
+    pub fn keeping_records(self, keeps_records: bool) -> Self {
+        Self { keeps_records, ..self }
     }
 
     /// How much of the files has been read, as they are stored.
@@ -112,7 +147,7 @@ impl<R: Send> Batches<R> {
 
     /// Takes back a block, so that its memory is used again.
     pub fn recycle(&mut self, block: Block) {
-        if self.blocks.is_some() {
+        if self.keeps_records && self.blocks.is_some() {
             self.spare.push(block);
         }
     }
@@ -124,31 +159,47 @@ impl<R: Send> Batches<R> {
     fn run_round(&mut self, convert: impl Fn(&Batch, usize) -> Result<R> + Sync) {
         let Self { blocks: Some(blocks), size, threads, spare, .. } = self else { return };
         let (threads, is_hosted) = (*threads, blocks.calls_host());
+        let spare = Mutex::new(spare);
+        let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut count, mut bytes, mut ended) = (0, 0, false);
+        let most = if is_hosted { MAX_HOSTED_BATCHES } else { MAX_ROUND_BATCHES };
+        let slots = AtomicUsize::new(0);
         let mut round = std::iter::from_fn(|| {
-            let is_enough = threads == 1
-                || bytes / threads >= ROUND_BYTES
-                || count / threads >= MAX_ROUND_BATCHES;
+            let is_enough =
+                threads == 1 || bytes / threads >= ROUND_BYTES || count / threads >= most;
+            let is_full = bytes.max(slots.load(Relaxed) * size_of::<i64>()) >= MAX_ROUND_BYTES;
             // Ending on a multiple of the threads keeps them all busy to the last.
-            if ended || bytes >= MAX_ROUND_BYTES || count > 0 && count % threads == 0 && is_enough {
+            if ended || is_full || count > 0 && count % threads == 0 && is_enough {
                 return None;
             }
-            let mut block = spare.pop().unwrap_or_default();
+            let mut block = spare().pop().unwrap_or_default();
             let read = blocks.fill(&mut block, *size);
             ended = !matches!(read, Ok(true));
             (count, bytes) = (count + 1, bytes + block.bytes());
             read.map(|found| found.then_some(block)).transpose()
         });
         let run = |block: Result<Block>, threads| {
-            let block = block?;
+            let mut block = block?;
             let threads = parallel::thread_count(NonZeroUsize::new(threads), block.bytes());
-            let converted = convert(&Batch::of_block(&block), threads)?;
+            let batch = Batch::of_block(&block);
+            let converted = convert(&batch, threads)?;
+            slots.fetch_add(batch.slots.into_inner(), Relaxed);
+            if !self.keeps_records {
+                spare().push(std::mem::take(&mut block));
+            }
             Ok((block, converted))
         };
-        // Only this thread may call the host, so it reads all of such a round itself.
-        let mut first: Vec<_> =
-            round.by_ref().take(if is_hosted { usize::MAX } else { 2 }).collect();
-        let done = if first.len() < 2 {
+        // Only this thread may call the host, so it reads all of such a round itself. Otherwise it
+        // reads enough to tell whether the threads are better spent within one batch.
+        let ahead = if is_hosted {
+            usize::MAX
+        } else if self.was_shared {
+            0
+        } else {
+            2
+        };
+        let mut first: Vec<_> = round.by_ref().take(ahead).collect();
+        let done = if ahead > 0 && first.len() < 2 {
             Ok(first.pop().map(|block| run(block, threads)).into_iter().collect())
         } else {
             let tasks = first.into_iter().chain(round.take(if is_hosted { 0 } else { usize::MAX }));
@@ -157,6 +208,7 @@ impl<R: Send> Batches<R> {
         };
         self.bytes_read = blocks.bytes_read();
         self.ready = done.unwrap_or_else(|error| vec![Err(error)]).into();
+        self.was_shared = self.ready.len() > 1;
         if ended {
             self.blocks = None;
         }
@@ -181,15 +233,13 @@ impl Source<'_> {
             Self::Files(blocks) => {
                 let mut batches = Batches::new(blocks, Size::CHUNK, threads);
                 while let Some(next) = batches.next(&convert) {
-                    let (block, converted) = next?;
-                    batches.recycle(block);
-                    take(converted)?;
+                    take(next?.1)?;
                 }
             }
             Self::Items(items) => {
                 let bytes = items.iter().map(|item| item.len()).sum();
                 let threads = parallel::thread_count(threads, bytes);
-                for round in cut(&items, Size::CHUNK).chunks(threads * 4) {
+                for round in cut(&items, |_| Size::CHUNK).chunks(threads * 4) {
                     let inner = if round.len() == 1 { threads } else { 1 };
                     let run = |rows: &Range<usize>| {
                         let batch =

@@ -4,10 +4,10 @@ import random
 import numpy as np
 import pytest
 import tensorflow as tf
+
 from support.real_files import real_files
 from support.records import LISTS, example, random_feature, random_values, sequence_example
 from support.tf_specs import tf_spec, to_numpy
-
 from tfproto import DecodeError, examples, records
 from tfproto.examples import FixedLenFeature, FixedLenSequenceFeature, Ragged, VarLenFeature
 

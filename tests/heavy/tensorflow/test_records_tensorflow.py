@@ -2,8 +2,8 @@ import random
 
 import pytest
 import tensorflow as tf
-from support.real_files import real_files
 
+from support.real_files import real_files
 from tfproto import records
 
 

@@ -90,6 +90,7 @@ impl Columns {
             files,
             size,
             threads,
+            false,
             move |batch, threads| converter.convert(batch, threads),
             |py, _, batch| Ok(Bound::new(py, Table(batch.into()))?.into_any()),
         )

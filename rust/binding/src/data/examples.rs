@@ -8,7 +8,9 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 use tfproto_core::interrupt::Ticker;
 use tfproto_core::parallel;
 use tfproto_data::Batch;
-use tfproto_data::examples::{self, Column, Layout, Parsed, Reading, Spec, Survey, Typed, Types};
+use tfproto_data::examples::{
+    self, Column, Dtype, Layout, Parsed, Reading, Spec, Survey, Typed, Types,
+};
 
 use super::reader::Reader;
 use super::sources::{Files, Item, items, with_source};
@@ -88,6 +90,7 @@ impl Parser {
             files,
             size,
             threads,
+            parser.specs.iter().any(|spec| spec.fill.dtype() == Dtype::Bytes),
             move |batch, threads| parser.parse(batch, threads),
             move |py, block, parsed| this.get().arrays(py, parsed, |row| block.record(row)),
         )

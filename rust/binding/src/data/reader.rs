@@ -72,10 +72,12 @@ impl Reader {
 
 impl Reader {
     /// Gives an object for each batch. `convert` runs without the GIL, and `finish` with it.
+    /// `finish` gets the batch's records only with `keeps_records`.
     pub fn of_batches<R: Send + Sync + 'static>(
         files: &Files,
         batch_size: isize,
         threads: Option<isize>,
+        keeps_records: bool,
         convert: impl Fn(&Batch, usize) -> tfproto_data::Result<R> + Send + Sync + 'static,
         finish: impl for<'py> Fn(Python<'py>, &Block, R) -> PyResult<Bound<'py, PyAny>>
         + Send
@@ -86,7 +88,8 @@ impl Reader {
             usize::try_from(batch_size).ok().and_then(NonZeroUsize::new).ok_or_else(|| {
                 PyValueError::new_err(format!("batch_size must be at least 1, not {batch_size}"))
             })?;
-        let batches = Batches::new(files.open(), Size::records(size.get()), thread_limit(threads)?);
+        let batches = Batches::new(files.open(), Size::records(size.get()), thread_limit(threads)?)
+            .keeping_records(keeps_records);
         Ok(Self { source: Some(Box::new(Converted { batches, convert, finish })), bytes_read: 0 })
     }
 }

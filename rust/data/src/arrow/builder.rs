@@ -22,7 +22,8 @@ use crate::Result;
 
 /// Counts slots, since a few bytes of input can stand for a row of a very wide struct.
 pub(super) struct Budget {
-    slots: usize,
+    /// How many are left.
+    pub slots: usize,
     /// Why the message has no form as columns. The builders are of no use once this is set.
     pub refusal: Option<String>,
 }

@@ -46,6 +46,7 @@ impl Convert for MessageColumns {
             }
             ticker.tick(record.len() + columns.weight)?;
         }
+        batch.charge(slot_limit(batch.bytes) - budget.slots);
         batch_of(columns.finish(batch.records.len())?, batch.records.len())
     }
 }

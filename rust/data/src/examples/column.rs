@@ -112,6 +112,15 @@ impl Column {
         let (row_splits, step_splits, row_present, step_present) = Default::default();
         Self { values, steps: 0, row_splits, step_splits, row_present, step_present }
     }
+
+    pub(super) fn slots(&self) -> usize {
+        let values = match &self.values {
+            Typed::Int64(values) => values.len(),
+            Typed::Float(values) => values.len(),
+            Typed::Bytes(values) => values.len(),
+        };
+        values + self.row_splits.len() + self.step_splits.len()
+    }
 }
 
 pub struct Parsed {

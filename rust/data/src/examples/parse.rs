@@ -22,7 +22,7 @@ use crate::{Batch, Cause, Error, Result, slot_limit};
 const TILE: usize = 60;
 /// An interrupt is noticed between pieces.
 const MAX_PIECE_BYTES: usize = 4 << 20;
-const PIECES_PER_THREAD: usize = 16;
+const MIN_PIECE_BYTES: usize = 64 << 10;
 
 pub struct Parser {
     pub specs: Vec<Spec>,
@@ -60,10 +60,11 @@ impl Parser {
     pub fn parse(&self, batch: &Batch, threads: usize) -> Result<Parsed> {
         let rows = batch.records.len();
         Self::check_slots(rows, self.specs.len(), batch.bytes)?;
-        let share =
-            if threads == 1 { usize::MAX } else { batch.bytes / threads / PIECES_PER_THREAD };
-        let size = Size { records: 1 << 16, bytes: share.clamp(1, MAX_PIECE_BYTES) };
-        let ranges = cut(&batch.records, size);
+        let ranges = cut(&batch.records, |done| {
+            // Pieces shrink towards the end, so that there are few and the threads finish together.
+            let share = (batch.bytes - done) / (2 * threads - 1);
+            Size { records: 1 << 16, bytes: share.clamp(MIN_PIECE_BYTES, MAX_PIECE_BYTES) }
+        });
         let (fixed, varied): (Vec<_>, Vec<_>) =
             self.specs.iter().partition(|spec| spec.layout == Layout::Fixed);
 
@@ -82,7 +83,8 @@ impl Parser {
             Layout::Fixed => fixed.next(),
             _ => varied.next(),
         };
-        let columns = self.specs.iter().filter_map(column).collect();
+        let columns: Vec<_> = self.specs.iter().filter_map(column).collect();
+        batch.charge(columns.iter().map(Column::slots).sum());
         let rewritten = pieces.into_iter().flat_map(|piece| piece.rewritten).collect();
         Ok(Parsed { rows, columns, rewritten })
     }
