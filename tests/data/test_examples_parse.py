@@ -197,6 +197,15 @@ def test_padding_that_would_blow_up_is_refused():
         parse_one(FixedLenFeature([2**31 - 1], "int64"), *rows)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_shapes_with_no_values(threads):
+    rows = [sequence_example({"a": [], "pad": [bytes(999)]}, {"a": [[], None]}, {"a": "int64"})]
+    spec = {"a": FixedLenSequenceFeature([0], "int64", allow_missing=True)}
+    context, lists, _ = examples.parse_sequence([*rows, b""] * 1000, spec, spec, threads=threads)
+    assert (context["a"].shape, lists["a"].shape) == ((2000, 0, 0), (2000, 2, 0))
+    assert examples.parse_sequence([], spec, spec)[1]["a"].shape == (0, 0, 0)
+
+
 def test_padded_feature_lists():
     rows = [sequence_example({"n": [1]}, {"a": [[1, 2], [3, 4]]}), sequence_example({}, {"a": []})]
     context = {"n": FixedLenFeature([], "int64", 0)}

@@ -14,7 +14,7 @@ pub use batch::{Batch, Batches, Source};
 pub use error::{Cause, Error, Place, RecordError, Result};
 
 /// Columns may always have this many slots, whatever the size of the input.
-const FREE_SLOTS: usize = 1 << 25;
+const FREE_SLOTS: usize = 1 << 24;
 /// They may have this many more for each byte of input.
 const SLOTS_PER_BYTE: usize = 16;
 

@@ -14,14 +14,14 @@ pub(crate) struct Output<T> {
     written: AtomicUsize,
 }
 
-/// One thread's part of an [`Output`], written from its start. The rest is filled in on drop.
-pub(crate) struct Window<'a, T: Copy + Default> {
+/// One thread's part of an [`Output`], written from its start. All of it must be written.
+pub(crate) struct Window<'a, T> {
     free: &'a mut [MaybeUninit<T>],
     len: usize,
     written: &'a AtomicUsize,
 }
 
-impl<T: Copy + Default> Output<T> {
+impl<T: Copy> Output<T> {
     pub fn new(len: usize) -> Result<Self> {
         let mut values = Vec::new();
         values.try_reserve_exact(len)?;
@@ -41,15 +41,15 @@ impl<T: Copy + Default> Output<T> {
     }
 
     pub fn finish(mut self) -> Vec<T> {
-        assert_eq!(*self.written.get_mut(), self.len, "the windows cover the array");
-        // SAFETY: windows are disjoint parts of the first `len` slots, and each is counted only
-        // once all of it is written. So the count shows that every slot is.
+        assert_eq!(*self.written.get_mut(), self.len, "the windows were filled");
+        // SAFETY: windows are disjoint parts of the first `len` slots, and each counts only the
+        // slots that it wrote. So the count shows that every slot is written.
         unsafe { self.values.set_len(self.len) };
         self.values
     }
 }
 
-impl<T: Copy + Default> Window<'_, T> {
+impl<T: Copy> Window<'_, T> {
     /// Appends values, for as long as there is room.
     #[inline(always)]
     pub fn extend(&mut self, values: impl Iterator<Item = T>) {
@@ -89,9 +89,8 @@ impl<T: Copy> Appender<'_, T> {
     }
 }
 
-impl<T: Copy + Default> Drop for Window<'_, T> {
+impl<T> Drop for Window<'_, T> {
     fn drop(&mut self) {
-        self.free.fill(MaybeUninit::new(T::default()));
-        self.written.fetch_add(self.len, Ordering::Relaxed);
+        self.written.fetch_add(self.len - self.free.len(), Ordering::Relaxed);
     }
 }

@@ -68,6 +68,16 @@ fn ends(start: usize, cells: &[Cell]) -> impl Iterator<Item = i64> {
     })
 }
 
+/// Writes the zero that splits start with, and cuts the rest into windows.
+fn after_zero(
+    splits: &mut Output<i64>,
+    sizes: impl Iterator<Item = usize>,
+) -> impl Iterator<Item = Window<'_, i64>> {
+    let mut windows = splits.split(std::iter::once(1).chain(sizes));
+    windows[0].extend(std::iter::once(0));
+    windows.into_iter().skip(1)
+}
+
 impl Varied {
     fn new<'g>(
         batch: &Batch,
@@ -112,12 +122,10 @@ impl Varied {
             Layout::Padded => piece.rows.len() * padded_len,
             _ => piece.values,
         }));
-        // The first window of each is the leading zero, which it writes when dropped.
-        let rows =
-            self.row_splits.split([1].into_iter().chain(pieces.clone().map(|p| p.rows.len())));
+        let rows = after_zero(&mut self.row_splits, pieces.clone().map(|piece| piece.rows.len()));
         let steps =
-            self.step_splits.split([1].into_iter().chain(pieces.clone().map(|p| p.steps.len())));
-        let splits = rows.into_iter().zip(steps).skip(1);
+            after_zero(&mut self.step_splits, pieces.clone().map(|piece| piece.steps.len()));
+        let splits = rows.zip(steps);
         let mut sums = (0, 0);
         let part = |((piece, values), (row_splits, step_splits)): ((&Gathered, _), _)| {
             let before = sums;
