@@ -1,17 +1,14 @@
 //! Builders: one mutable level, which `build` freezes.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tfproto_core::{Draft, Message};
 
 use crate::class::{Class, Member};
 use crate::convert::{Reader, to_python};
-use crate::edit::Edit;
 use crate::errors::OrRaise;
 use crate::message::{find_member, find_oneof};
-use crate::raw::Origin;
+use crate::raw::{Exclusive, Origin};
 use crate::{PyMessage, unknown};
 
 /// The base class of all builders. Every edit returns the builder, so calls chain.
@@ -19,7 +16,7 @@ use crate::{PyMessage, unknown};
 pub struct Builder {
     class: &'static Class,
     /// Values are converted before the lock is taken, and after it is released.
-    draft: Mutex<Draft<'static>>,
+    pub draft: Exclusive<Draft<'static>>,
 }
 
 impl Builder {
@@ -33,30 +30,21 @@ impl Builder {
             Some(prototype) => class.expect_instance(prototype, "the prototype must be")?.draft(py),
             None => Draft::new(class.ty),
         };
-        class.builder_subtype(py)?.instance(py, Self { class, draft: draft.into() })
+        class.builder_subtype(py)?.instance(py, Self { class, draft: Exclusive::new(draft) })
     }
 
-    #[inline(always)]
-    pub fn draft(&self) -> MutexGuard<'_, Draft<'static>> {
-        self.draft.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn apply(&self, member: &Member, edit: Edit) {
-        edit.apply(member.field, &mut self.draft());
-    }
-
-    pub fn has(&self, member: &Member) -> bool {
-        self.draft().level().get(member.field).is_some()
+    pub fn has(&self, py: Python<'_>, member: &Member) -> PyResult<bool> {
+        Ok(self.draft.lock(py)?.level().get(member.field).is_some())
     }
 
     pub fn read<'py>(&self, py: Python<'py>, member: &Member) -> PyResult<Bound<'py, PyAny>> {
-        let value = self.draft().level().get(member.field).cloned();
+        let value = self.draft.lock(py)?.level().get(member.field).cloned();
         to_python(py, member, value.as_ref(), Origin::SHARED)
     }
 
     #[inline(always)]
-    pub fn freeze(&self) -> PyResult<Message<'static>> {
-        let frozen = self.draft().snapshot();
+    pub fn freeze(&self, py: Python<'_>) -> PyResult<Message<'static>> {
+        let frozen = self.draft.lock(py)?.snapshot();
         frozen.or_raise()
     }
 }
@@ -65,13 +53,13 @@ impl Builder {
 impl Builder {
     /// The message as it now stands. The builder can go on, and does not change the message.
     fn build<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyMessage>> {
-        self.class.wrap(py, self.freeze()?)
+        self.class.wrap(py, self.freeze(py)?)
     }
 
     /// Unset every field.
-    fn clear(this: Bound<'_, Self>) -> Bound<'_, Self> {
-        *this.get().draft() = Draft::new(this.get().class.ty);
-        this
+    fn clear(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
+        *this.get().draft.lock(this.py())? = Draft::new(this.get().class.ty);
+        Ok(this)
     }
 
     /// Merge a message in, by protobuf's rules.
@@ -81,7 +69,7 @@ impl Builder {
         message: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
         let other = this.get().class.expect_instance(message, "merge_from takes")?.share(this.py());
-        let merged = this.get().draft().level().merge_from(&other);
+        let merged = this.get().draft.lock(this.py())?.level().merge_from(&other);
         merged.or_raise().map(|()| this)
     }
 
@@ -91,7 +79,8 @@ impl Builder {
         let index = find_oneof(py, self.class, oneof)?;
         let members = &self.class.members;
         Ok(self
-            .draft()
+            .draft
+            .lock(py)?
             .level()
             .oneof_member(index)
             .map(|field| &members[field.index].interned_name))
@@ -106,7 +95,7 @@ impl Builder {
     /// Whether a field with presence is set.
     #[pyo3(signature = (field, /))]
     fn has_field(&self, field: &Bound<'_, PyAny>) -> PyResult<bool> {
-        Ok(self.has(find_member(self.class, field)?.require_presence()?))
+        self.has(field.py(), find_member(self.class, field)?.require_presence()?)
     }
 
     /// Replace one field.
@@ -117,7 +106,8 @@ impl Builder {
         value: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
         let member = find_member(this.get().class, field)?;
-        this.get().apply(member, Edit::Set(Reader::new(member).field(value)?));
+        let value = Reader::new(member).field(value)?;
+        this.get().draft.lock(this.py())?.set(member.field, value);
         Ok(this)
     }
 
@@ -127,14 +117,15 @@ impl Builder {
         this: Bound<'py, Self>,
         field: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
-        this.get().apply(find_member(this.get().class, field)?, Edit::Clear);
+        let member = find_member(this.get().class, field)?;
+        this.get().draft.lock(this.py())?.clear(member.field);
         Ok(this)
     }
 
     /// The fields that the schema does not know.
     #[getter]
     fn unknown_fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let encoded = self.draft().level().unknown().to_vec();
+        let encoded = self.draft.lock(py)?.level().unknown().to_vec();
         unknown::to_python(py, &encoded)
     }
 
@@ -145,7 +136,7 @@ impl Builder {
         fields: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, Self>> {
         let encoded = unknown::from_python(fields)?;
-        unknown::set(this.get().draft().level(), &encoded)?;
+        unknown::set(this.get().draft.lock(this.py())?.level(), &encoded)?;
         Ok(this)
     }
 

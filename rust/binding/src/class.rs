@@ -21,6 +21,8 @@ pub struct Class {
     pub ty: &'static MessageType,
     /// In the order of [`MessageType::fields`].
     pub members: Vec<Member>,
+    /// Indexes into `members`, by the address of the interned name. A collision leaves one out.
+    by_address: [u8; 256],
     subtype: OnceLock<Subtype<PyMessage>>,
     builder: OnceLock<Subtype<Builder>>,
     default: OnceLock<Py<PyMessage>>,
@@ -102,14 +104,14 @@ impl Class {
                     enumeration,
                 }
             };
-            let (subtype, builder, default) = Default::default();
-            Self {
-                ty,
-                members: ty.fields().iter().map(member).collect(),
-                subtype,
-                builder,
-                default,
+            let members: Vec<_> = ty.fields().iter().map(member).collect();
+            let mut by_address = [u8::MAX; 256];
+            for (index, member) in (0..u8::MAX).zip(&members).filter(|(_, m)| !m.field.is_extension)
+            {
+                by_address[address_hash(member.interned_name.as_ptr().addr())] = index;
             }
+            let (subtype, builder, default) = Default::default();
+            Self { ty, members, by_address, subtype, builder, default }
         })
     }
 
@@ -127,6 +129,13 @@ impl Class {
     /// The members that are attributes, in the order of the .proto file.
     pub fn attributes(&'static self) -> impl Iterator<Item = &'static Member> {
         self.ty.declared_fields().map(|field| &self.members[field.index])
+    }
+
+    /// The attribute whose interned name is at an address. It may miss one.
+    #[inline(always)]
+    pub fn attribute_at(&'static self, address: usize) -> Option<&'static Member> {
+        let member = self.members.get(usize::from(self.by_address[address_hash(address)]))?;
+        (member.interned_name.as_ptr().addr() == address).then_some(member)
     }
 
     /// Finds a field by its Python name or by its name in the .proto file.
@@ -274,6 +283,11 @@ impl Class {
             None => self.no_such_field(name),
         })
     }
+}
+
+#[inline(always)]
+fn address_hash(address: usize) -> usize {
+    ((address as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize
 }
 
 /// A class inside a message class. It is made when it is first looked up.

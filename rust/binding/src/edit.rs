@@ -46,10 +46,10 @@ impl Edit {
 fn try_set(draft: &mut Draft<'_>, member: &'static Member, object: &Bound<'_, PyAny>) -> bool {
     let field = member.field;
     match field.shape {
-        Shape::Singular => lend(member, object).is_some_and(|value| draft.try_set(field, &value)),
+        Shape::Singular => matches!(&lend(member, object), Some(value) if draft.try_set(field, value)),
         Shape::Repeated if !field.packed => object.cast_exact::<PyList>().is_ok_and(|list| {
             let push = |draft: &mut Draft<'_>, item| {
-                lend(member, &item).is_some_and(|value| draft.try_push(field, &value))
+                matches!(&lend(member, &item), Some(value) if draft.try_push(field, value))
             };
             draft.clear(field);
             list.iter().all(|item| push(draft, item))

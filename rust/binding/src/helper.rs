@@ -109,10 +109,10 @@ impl Helper {
         if self.receiver == Receiver::Builder {
             let builder = self.class.as_builder(this).ok_or_else(|| self.misuse())?;
             if asks {
-                return answer(builder.has(self.member));
+                return answer(builder.has(py, self.member)?);
             }
-            if !self.try_edit(&mut builder.draft(), arguments) {
-                builder.apply(self.member, self.edit(arguments)?);
+            if !self.try_edit(&mut *builder.draft.lock(py)?, arguments) {
+                self.edit(arguments)?.apply(self.member.field, &mut *builder.draft.lock(py)?);
             }
             return Ok(this.clone());
         }
@@ -135,10 +135,10 @@ impl Helper {
         let (member, field) = (self.member, self.member.field);
         match (self.action, arguments, field.shape) {
             (Action::Set, [value], Shape::Singular) => {
-                lend(member, value).is_some_and(|value| draft.try_set(field, &value))
+                matches!(&lend(member, value), Some(value) if draft.try_set(field, value))
             }
             (Action::Add, [value], _) => {
-                lend(member, value).is_some_and(|value| draft.try_push(field, &value))
+                matches!(&lend(member, value), Some(value) if draft.try_push(field, value))
             }
             (Action::Put, [key, value], Shape::Map { key: key_field, .. }) => {
                 let (key, value) = (lend_scalar(key_field.kind, key), lend(member, value));
@@ -179,17 +179,11 @@ impl Helper {
 #[pymethods]
 impl Helper {
     fn __get__<'py>(
-        this: Bound<'py, Self>,
-        instance: Option<Bound<'py, PyAny>>,
-        _owner: Option<Bound<'py, PyAny>>,
+        this: &Bound<'py, Self>,
+        instance: Option<&Bound<'py, PyAny>>,
+        _owner: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        static METHOD: pyo3::sync::PyOnceLock<Py<PyType>> = pyo3::sync::PyOnceLock::new();
-        match instance {
-            Some(instance) => {
-                METHOD.import(this.py(), "types", "MethodType")?.call1((this, instance))
-            }
-            None => Ok(this.into_any()),
-        }
+        instance.map_or_else(|| Ok(this.clone().into_any()), |found| raw::bound_method(this, found))
     }
 
     #[getter]

@@ -148,7 +148,7 @@ impl Reader {
             return Ok(message.share(object.py()));
         }
         if let Some(builder) = class.as_builder(object) {
-            return builder.freeze();
+            return builder.freeze(object.py());
         }
         if let Some(message) = from_mapping(class, object, self.depth + 1)? {
             return Ok(message);

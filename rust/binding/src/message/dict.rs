@@ -9,7 +9,7 @@ use tfproto_core::{Message, Shape, Value};
 use crate::class::{Class, Member};
 use crate::convert::{from_mapping, key_to_python, scalar_to_python};
 use crate::errors::{OrRaise, type_name};
-use crate::{PyMessage, unknown};
+use crate::{PyMessage, raw, unknown};
 
 struct Writer<'py> {
     py: Python<'py>,
@@ -72,7 +72,8 @@ impl<'py> Writer<'py> {
 impl PyMessage {
     /// The fields that are set, by their names in the .proto file, as dicts, lists and values.
     fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        Writer { py, ticker: Ticker::default() }.message(self.class(), self.view())
+        let mut writer = Writer { py, ticker: Ticker::default() };
+        raw::without_collections(py, || writer.message(self.class(), self.view()))
     }
 
     /// The reverse of `to_dict`.

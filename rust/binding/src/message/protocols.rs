@@ -9,14 +9,15 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 
 use crate::PyMessage;
+use crate::errors::OrRaise;
 use crate::schema::pickled_form;
 use crate::work::detach_if_large;
 
 #[pymethods]
 impl PyMessage {
-    fn __eq__(&self, other: &Bound<'_, Self>) -> bool {
+    fn __eq__(&self, other: &Bound<'_, Self>) -> PyResult<bool> {
         let (mine, theirs) = (self.view(), other.get().view());
-        detach_if_large(other.py(), mine.size(), || mine == theirs)
+        detach_if_large(other.py(), mine.size(), || mine.equals(theirs)).or_raise()
     }
 
     fn __hash__(this: &Bound<'_, Self>) -> PyResult<isize> {

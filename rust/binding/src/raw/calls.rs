@@ -23,16 +23,19 @@ use crate::helper::Helper;
 pub trait Entries {
     const CONSTRUCT: ffi::vectorcallfunc;
     const READ: ffi::getter;
+    const GET_ATTRIBUTE: ffi::getattrofunc;
 }
 
 impl Entries for PyMessage {
     const CONSTRUCT: ffi::vectorcallfunc = construct_message;
     const READ: ffi::getter = read_message;
+    const GET_ATTRIBUTE: ffi::getattrofunc = message_attribute;
 }
 
 impl Entries for Builder {
     const CONSTRUCT: ffi::vectorcallfunc = construct_builder;
     const READ: ffi::getter = read_builder;
+    const GET_ATTRIBUTE: ffi::getattrofunc = ffi::PyObject_GenericGetAttr;
 }
 
 pub const HELPER_CALL: ffi::vectorcallfunc = call_helper;
@@ -140,6 +143,21 @@ pub(super) unsafe extern "C" fn new_from_tuple(
     unsafe { ffi::PyVectorcall_Call(ty.cast(), args, keywords) }
 }
 
+/// Finds a field without Python's walk through the class and its descriptor.
+unsafe extern "C" fn message_attribute(
+    object: *mut PyObject,
+    name: *mut PyObject,
+) -> *mut PyObject {
+    // SAFETY: Python calls this with an instance, whose class the member then belongs to.
+    unsafe {
+        match (*object.cast::<Instance<PyMessage>>()).value.class().attribute_at(name.addr()) {
+            Some(member) => read_message(object, std::ptr::from_ref(member).cast_mut().cast()),
+            None => ffi::PyObject_GenericGetAttr(object, name),
+        }
+    }
+}
+
+#[inline(always)]
 unsafe extern "C" fn read_message(object: *mut PyObject, member: *mut c_void) -> *mut PyObject {
     // SAFETY: Python has checked that `object` is of the class that `member` belongs to, so it has
     // a slot at the member's index. A slot that is set keeps its value while the object lives.

@@ -12,11 +12,15 @@
 //!    strings, enum members, other messages and frozen containers of those, so they form no cycle.
 
 mod calls;
+mod exclusive;
 mod message;
 mod objects;
+mod strings;
 mod subtype;
 
 pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall};
+pub use exclusive::Exclusive;
 pub use message::{Origin, PyMessage, shared_chunk};
-pub use objects::{bytes_filled, copy_of_buffer, frozen_tuple, string};
+pub use objects::{bound_method, bytes_filled, copy_of_buffer, frozen_tuple, without_collections};
+pub use strings::string;
 pub use subtype::{Subtype, class_of};

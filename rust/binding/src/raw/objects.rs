@@ -7,22 +7,22 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-/// A `str` from UTF-8. Invalid bytes, which only proto2 allows, become lone surrogates.
+/// `function` as a method of `instance`.
 #[inline]
-pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    let len = bytes.len() as ffi::Py_ssize_t;
-    // SAFETY: a new ASCII string has room for `len` bytes, and nobody else has seen it.
+pub fn bound_method<'py>(
+    function: &Bound<'py, PyAny>,
+    instance: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: pyo3 lacks `PyMethod_New`. The `__get__` of Python's functions is a call of just that,
+    // and assumes nothing of its first argument.
     unsafe {
-        if len < 2 || !bytes.is_ascii() {
-            let made =
-                ffi::PyUnicode_DecodeUTF8(bytes.as_ptr().cast(), len, c"surrogateescape".as_ptr());
-            return Bound::from_owned_ptr_or_err(py, made);
-        }
-        let made = Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(len, 127))?;
-        ffi::PyUnicode_DATA(made.as_ptr())
-            .cast::<u8>()
-            .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-        Ok(made)
+        let bind = ffi::PyFunction_Type
+            .tp_descr_get
+            .ok_or_else(|| PySystemError::new_err("no __get__"))?;
+        Bound::from_owned_ptr_or_err(
+            function.py(),
+            bind(function.as_ptr(), instance.as_ptr(), std::ptr::null_mut()),
+        )
     }
 }
 
@@ -98,4 +98,17 @@ pub fn copy_of_buffer<'py>(
         let copy = Bound::from_owned_ptr_or_err(py, ffi::PyBytes_FromObject(object.as_ptr()))?;
         Ok(Some(copy.cast_into_unchecked()))
     }
+}
+
+/// Runs `make`, which creates many containers and no garbage, without collections in between.
+/// From 3.12 on, Python waits for the end of a call by itself.
+pub fn without_collections<R>(_: Python<'_>, make: impl FnOnce() -> R) -> R {
+    // SAFETY: the thread is attached.
+    let was_on = cfg!(not(Py_3_12)) && unsafe { ffi::PyGC_Disable() } != 0;
+    let made = make();
+    if was_on {
+        // SAFETY: as above.
+        unsafe { ffi::PyGC_Enable() };
+    }
+    made
 }

@@ -1,5 +1,6 @@
 //! The class of one message type or builder, made from a type spec, and its instances' memory.
 
+use std::alloc::{self, Layout};
 use std::ffi::{CString, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, null_mut};
@@ -46,10 +47,10 @@ impl<T: PyClass + Entries> Subtype<T> {
         let mut functions = [
             (ffi::Py_tp_new, calls::new_from_tuple as *mut c_void),
             (ffi::Py_tp_dealloc, dealloc::<T> as *mut c_void),
-            (ffi::Py_tp_free, ffi::PyObject_Free as *mut c_void),
             // A type with a traversal of its own does not inherit its base's collector flag.
             (ffi::Py_tp_traverse, traverse_nothing as *mut c_void),
             (ffi::Py_tp_getset, attribute_table::<T>(class)?.cast()),
+            (ffi::Py_tp_getattro, T::GET_ATTRIBUTE as *mut c_void),
             (0, null_mut()),
         ]
         .map(|(slot, pfunc)| ffi::PyType_Slot { slot, pfunc });
@@ -95,7 +96,7 @@ impl<T: PyClass + Entries> Subtype<T> {
         // before anything reads them.
         unsafe {
             let size = (*ty).tp_basicsize as usize;
-            let object = ffi::PyObject_Malloc(size).cast::<Instance<T>>();
+            let object = allocate(size).cast::<Instance<T>>();
             if object.is_null() {
                 return Err(PyMemoryError::new_err(()));
             }
@@ -130,8 +131,42 @@ unsafe extern "C" fn dealloc<T>(object: *mut ffi::PyObject) {
             ffi::Py_XDECREF(*slot.as_ptr());
         }
         (&raw mut (*object.cast::<Instance<T>>()).value).drop_in_place();
-        ffi::PyObject_Free(object.cast());
+        free(object.cast(), (*ty).tp_basicsize as usize);
         ffi::Py_DECREF(ty.cast());
+    }
+}
+
+/// Python's allocator hands a freed batch's pages back to the system, and then faults them in again.
+/// Without the GIL, though, Python relies on every object being in its own heap.
+///
+/// # Safety
+/// The thread is attached, and `size` is that of a type.
+#[inline(always)]
+unsafe fn allocate(size: usize) -> *mut c_void {
+    // SAFETY: the caller promises it.
+    unsafe {
+        match cfg!(Py_GIL_DISABLED) {
+            true => ffi::PyObject_Malloc(size),
+            false => {
+                alloc::alloc(Layout::from_size_align_unchecked(size, align_of::<Slot>())).cast()
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The thread is attached, and `block` came from [`allocate`] for `size`.
+#[inline(always)]
+unsafe fn free(block: *mut c_void, size: usize) {
+    // SAFETY: the caller promises it.
+    unsafe {
+        match cfg!(Py_GIL_DISABLED) {
+            true => ffi::PyObject_Free(block),
+            false => alloc::dealloc(
+                block.cast(),
+                Layout::from_size_align_unchecked(size, align_of::<Slot>()),
+            ),
+        }
     }
 }
 

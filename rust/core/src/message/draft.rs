@@ -102,11 +102,17 @@ impl<'a> Draft<'a> {
             _ => depth_if_small(field, value),
         };
         let Some((depth, span)) = depth.zip(self.span(field)) else { return false };
-        self.replace(field, span, depth, |out| {
-            if field.has_presence || !value.is_blank() {
-                encode::write_field(field, value, out);
-            }
-        })
+        self.replace(
+            field,
+            span,
+            depth,
+            #[inline(always)]
+            |out| {
+                if field.has_presence || !value.is_blank() {
+                    encode::write_field(field, value, out);
+                }
+            },
+        )
     }
 
     /// [`Self::push`] for a borrowed element. If it gives `false`, it has changed nothing.
@@ -117,9 +123,14 @@ impl<'a> Draft<'a> {
             true => Some(self.bytes.len()),
             false => self.span(field).map(|span| span.end),
         };
-        end.is_some_and(|end| {
-            self.replace(field, end..end, depth, |out| encode::write_element(field, element, out))
-        })
+        let Some(end) = end else { return false };
+        self.replace(
+            field,
+            end..end,
+            depth,
+            #[inline(always)]
+            |out| encode::write_element(field, element, out),
+        )
     }
 
     /// [`Self::put`] for a borrowed entry. If it gives `false`, it has changed nothing.

@@ -1,52 +1,111 @@
 //! Equality by value. Two messages are equal exactly when their deterministic bytes are.
 
 use super::canonical::canonical_unknown;
-use super::{Message, Value};
-use crate::{Field, Shape};
+use super::flat::{Flat, Item};
+use super::{Message, Numbers, Value};
+use crate::interrupt::Ticker;
+use crate::{Chunk, Field, MAX_DEPTH, MessageType, Result, Shape};
 
-impl PartialEq<Message<'_>> for Message<'_> {
-    fn eq(&self, other: &Message) -> bool {
-        if self.ty != other.ty {
+impl Message<'_> {
+    /// It fails only if it is interrupted.
+    pub fn equals(&self, other: &Message) -> Result<bool> {
+        let mut comparison = Comparison { ticker: Ticker::default(), outcome: Ok(()) };
+        let is_equal = self.ty == other.ty && comparison.messages(self, other);
+        comparison.outcome.map(|()| is_equal)
+    }
+}
+
+struct Comparison {
+    ticker: Ticker,
+    outcome: Result<()>,
+}
+
+impl Comparison {
+    fn messages(&mut self, a: &Message, b: &Message) -> bool {
+        match (a.as_bytes(), b.as_bytes()) {
+            (Some(first), Some(second)) => self.encoded(a.ty, first, second),
+            _ => self.levels(a, b),
+        }
+    }
+
+    #[inline]
+    fn encoded(&mut self, ty: &'static MessageType, a: &[u8], b: &[u8]) -> bool {
+        same_bytes(a, b) || self.rows(ty, a, b)
+    }
+
+    fn rows(&mut self, ty: &'static MessageType, a: &[u8], b: &[u8]) -> bool {
+        if let Err(error) = self.ticker.tick(a.len()) {
+            self.outcome = Err(error);
             return false;
         }
-        if self.as_bytes().zip(other.as_bytes()).is_some_and(|(a, b)| same_bytes(a, b)) {
-            return true;
+        let (mut first, mut second) = (Flat::default(), Flat::default());
+        if !(first.fill(ty, a) && second.fill(ty, b)) {
+            let [a, b] = [a, b].map(|bytes| Message::wire(ty, Chunk::borrowed(bytes), MAX_DEPTH));
+            return self.levels(&a, &b);
         }
-        let (a, b) = (self.level(), other.level());
-        if std::ptr::addr_eq(&raw const *a, &raw const *b) {
-            return true;
-        }
-        let same_field = |((fa, va), (fb, vb)): (&(&Field, Value), &(&Field, Value))| {
-            fa == fb && same_value(fa, va, vb)
-        };
-        a.fields().len() == b.fields().len()
-            && a.fields().iter().zip(b.fields()).all(same_field)
-            && (a.unknown() == b.unknown()
-                || canonical_unknown(a.unknown()) == canonical_unknown(b.unknown()))
+        let mut others = second.fields();
+        first.fields().all(|(field, items)| {
+            others.next().is_some_and(|other| field == other.0 && self.items(field, items, other.1))
+        }) && others.next().is_none()
+            && same_unknown(first.unknown(), second.unknown())
     }
+
+    #[inline]
+    fn items(&mut self, field: &Field, a: &[Item], b: &[Item]) -> bool {
+        let child = field.element().kind.message();
+        let is_map = matches!(field.shape, Shape::Map { .. });
+        let mut same = |at: usize, a: &Item, b: &Item| match child {
+            Some(ty) if !is_map || at % 2 == 1 => self.encoded(ty, a.bytes, b.bytes),
+            _ => a.number == b.number && same_bytes(a.bytes, b.bytes),
+        };
+        a.len() == b.len() && (0..a.len()).all(|at| same(at, &a[at], &b[at]))
+            || !field.is_singular() && field.kind.is_number() && numbers(a).eq(numbers(b))
+    }
+
+    fn levels(&mut self, a: &Message, b: &Message) -> bool {
+        let (a, b) = (a.level(), b.level());
+        let mut pairs = a.fields().iter().zip(b.fields());
+        std::ptr::addr_eq(&raw const *a, &raw const *b)
+            || a.fields().len() == b.fields().len()
+                && pairs.all(|((field, a), (other, b))| field == other && self.values(field, a, b))
+                && same_unknown(a.unknown(), b.unknown())
+    }
+
+    fn values(&mut self, field: &Field, a: &Value, b: &Value) -> bool {
+        match (a, b) {
+            (Value::Number(a), Value::Number(b)) => a == b,
+            (Value::Bytes(a), Value::Bytes(b)) => same_bytes(a, b),
+            (Value::Message(a), Value::Message(b)) => self.messages(a, b),
+            (Value::Packed(a), Value::Packed(b)) => {
+                same_bytes(a.bytes(), b.bytes()) || a.numbers(field.kind).eq(b.numbers(field.kind))
+            }
+            (Value::List(a), Value::List(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| self.values(field, a, b))
+            }
+            (Value::Map(a), Value::Map(b)) => {
+                let is_in_b = |(key, a): &(Value, Value)| {
+                    b.get(key).is_some_and(|b| self.values(field.element(), a, b))
+                };
+                a.entries().len() == b.entries().len() && a.entries().iter().all(is_in_b)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The elements of a repeated number, however they were split into runs.
+fn numbers<'i>(items: &'i [Item]) -> impl Iterator<Item = u64> + 'i {
+    items.iter().flat_map(|item| {
+        let alone = item.bytes.is_empty().then_some(item.number);
+        alone.into_iter().chain(Numbers::new(item.field.kind, item.bytes))
+    })
 }
 
 #[inline]
 fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    std::ptr::eq(a, b) || a == b
+    a.len() == b.len() && (a.is_empty() || std::ptr::eq(a, b) || a == b)
 }
 
-fn same_value(field: &Field, a: &Value, b: &Value) -> bool {
-    match (a, b, field.shape) {
-        (Value::Number(a), Value::Number(b), _) => a == b,
-        (Value::Bytes(a), Value::Bytes(b), _) => same_bytes(a, b),
-        (Value::Message(a), Value::Message(b), _) => a == b,
-        (Value::Packed(a), Value::Packed(b), _) => {
-            same_bytes(a.bytes(), b.bytes()) || a.numbers(field.kind).eq(b.numbers(field.kind))
-        }
-        (Value::List(a), Value::List(b), _) => {
-            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same_value(field, a, b))
-        }
-        (Value::Map(a), Value::Map(b), Shape::Map { value, .. }) => {
-            let is_in_b =
-                |(key, a): &(Value, Value)| b.get(key).is_some_and(|b| same_value(value, a, b));
-            a.entries().len() == b.entries().len() && a.entries().iter().all(is_in_b)
-        }
-        _ => false,
-    }
+fn same_unknown(a: &[u8], b: &[u8]) -> bool {
+    same_bytes(a, b) || canonical_unknown(a) == canonical_unknown(b)
 }

@@ -74,7 +74,7 @@ impl<'a> Flat<'a> {
 
     /// Says whether each item is surely a live value. With deterministic bytes it is in any case.
     #[inline(always)]
-    fn fill(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> bool {
+    pub(super) fn fill(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> bool {
         let (mut is_plain, mut is_sorted, mut last, mut oneofs) = (true, true, 0, 0u64);
         for (number, payload) in Records(bytes) {
             let Some((field, payload)) = recognise(ty, number, payload) else {

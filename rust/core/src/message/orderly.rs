@@ -6,12 +6,24 @@
 
 use smallvec::SmallVec;
 
-use super::Numbers;
+use super::{Message, Numbers, SMALL};
 use crate::wire::{Payload, Records, WireType};
 use crate::{Field, Kind, MessageType, Shape};
 
 /// A map with more keys than this is not searched for a repeated one.
 const SEARCHED_KEYS: usize = 24;
+
+impl Message<'_> {
+    #[inline]
+    pub(super) fn is_orderly(&self) -> bool {
+        self.as_bytes().is_some_and(|bytes| last_number(self.ty, bytes).is_some())
+    }
+
+    /// Whether the message is known to have no unknown field and no shadowed data, at any depth.
+    pub(super) fn is_small_and_deterministic(&self) -> bool {
+        self.as_bytes().is_some_and(|b| b.len() <= SMALL && first_flaw(self.ty, b).is_none())
+    }
+}
 
 /// Follows the records of one level.
 struct Order {

@@ -34,6 +34,7 @@ impl<'a> Message<'a> {
         replace: &mut impl FnMut(&Self) -> Result<Option<Self>, E>,
     ) -> Result<Self, E> {
         let mut rewriter = Rewriter {
+            is_settled: &|message| !message.ty.can_hold(target) && message.is_orderly(),
             enters: &|field| leads_to(field, target),
             edit: |_| false,
             replace: &mut |message| if message.ty == target { replace(message) } else { Ok(None) },
@@ -45,6 +46,7 @@ impl<'a> Message<'a> {
     /// This message without unknown fields or shadowed data, at any depth.
     pub fn discard_unknown_fields(&self) -> Result<Self> {
         let mut rewriter = Rewriter {
+            is_settled: &Message::is_small_and_deterministic,
             enters: &|field| field.element().kind.message().is_some(),
             edit: |level| !std::mem::take(&mut level.unknown).is_empty(),
             replace: &mut |_| Ok::<_, Error>(None),
@@ -101,6 +103,8 @@ fn leads_to(field: &Field, target: &'static MessageType) -> bool {
 type Replace<'r, 'a, E> = dyn FnMut(&Message<'a>) -> Result<Option<Message<'a>>, E> + 'r;
 
 struct Rewriter<'r, 'a, E> {
+    /// A quick test for a message in which nothing has to change. It may miss one.
+    is_settled: &'r dyn Fn(&Message<'a>) -> bool,
     enters: &'r dyn Fn(&Field) -> bool,
     /// Edits a level, and says whether it changed.
     edit: fn(&mut Level) -> bool,
@@ -112,6 +116,9 @@ impl<'a, E: From<Error>> Rewriter<'_, 'a, E> {
     /// Gives `None` if nothing changed, so that the message keeps its bytes.
     fn message(&mut self, message: &Message<'a>) -> Result<Option<Message<'a>>, E> {
         self.ticker.tick(message.size())?;
+        if (self.is_settled)(message) {
+            return (self.replace)(message);
+        }
         let mut level = message.to_level();
         let mut changed = (self.edit)(&mut level) | level.had_shadowed_data();
         for (field, value) in &mut level.fields {

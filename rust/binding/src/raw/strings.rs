@@ -1,0 +1,59 @@
+//! Makes `str` objects. Short ones repeat so often (ops, devices, map keys) that they are shared.
+
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+const SHORT: usize = 24;
+
+/// The latest ASCII string with each hash. The GIL guards it, so it is unused without one.
+static RECENT: [AtomicPtr<ffi::PyObject>; 256] =
+    [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
+
+/// A `str` from UTF-8. Invalid bytes, which only proto2 allows, become lone surrogates.
+#[inline]
+pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    if cfg!(Py_GIL_DISABLED) || bytes.len() > SHORT {
+        return new_string(py, bytes);
+    }
+    let hash = foldhash::fast::FixedState::with_seed(0).hash_one(bytes);
+    let slot = &RECENT[hash as usize % RECENT.len()];
+    // SAFETY: a slot owns a reference to an ASCII string, which has one byte for each character.
+    // Nothing here can let another thread run.
+    unsafe {
+        let recent = slot.load(Ordering::Relaxed);
+        if !recent.is_null()
+            && ffi::PyUnicode_GET_LENGTH(recent) as usize == bytes.len()
+            && std::slice::from_raw_parts(ffi::PyUnicode_DATA(recent).cast::<u8>(), bytes.len())
+                == bytes
+        {
+            return Ok(Bound::from_borrowed_ptr(py, recent));
+        }
+        let made = new_string(py, bytes)?;
+        if bytes.is_ascii() {
+            slot.store(made.clone().into_ptr(), Ordering::Relaxed);
+            ffi::Py_XDECREF(recent);
+        }
+        Ok(made)
+    }
+}
+
+#[inline]
+fn new_string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    let len = bytes.len() as ffi::Py_ssize_t;
+    // SAFETY: a new ASCII string has room for `len` bytes, and nobody else has seen it.
+    unsafe {
+        if len < 2 || !bytes.is_ascii() {
+            let made =
+                ffi::PyUnicode_DecodeUTF8(bytes.as_ptr().cast(), len, c"surrogateescape".as_ptr());
+            return Bound::from_owned_ptr_or_err(py, made);
+        }
+        let made = Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(len, 127))?;
+        ffi::PyUnicode_DATA(made.as_ptr())
+            .cast::<u8>()
+            .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        Ok(made)
+    }
+}
