@@ -1,4 +1,5 @@
 import io
+import multiprocessing
 import os
 import random
 import threading
@@ -218,3 +219,21 @@ def test_names_that_arrow_cannot_hold(names):
 def test_real_files_match_google(file):
     items = list(records.read(file.path))[:1500]
     assert_holds(pa.table(examples.to_arrow(file.path)).slice(0, 1500), items)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+# Other tests leave the threads of their libraries running.
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_threads_work_after_fork(tmp_path):
+    def total():
+        return sum(batch["n"].sum() for batch in examples.read(tmp_path / "data", SPEC, threads=3))
+
+    records.write(tmp_path / "data", NUMBERED * 50)
+    expected = total()
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(int(total() != expected))
+    )
+    child.start()
+    child.join(30)
+    child.kill()
+    assert (expected, child.exitcode) == (sum(range(1000)) * 50, 0)

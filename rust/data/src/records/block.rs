@@ -40,7 +40,7 @@ pub trait Blocks: Send + Sync {
     /// How much of the files has been read, as they are stored.
     fn bytes_read(&self) -> u64;
 
-    /// Whether reading may call the host, which only the host's own thread may do.
+    /// Whether reading may call the host or wait for it, so that only its thread may read.
     fn calls_host(&self) -> bool;
 }
 

@@ -206,6 +206,6 @@ impl Blocks for Selection {
     }
 
     fn calls_host(&self) -> bool {
-        self.index.shards.iter().any(|shard| shard.input.is_stream())
+        self.index.shards.iter().any(|shard| matches!(shard.input, Input::Stream { .. }))
     }
 }

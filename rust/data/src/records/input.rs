@@ -34,8 +34,9 @@ enum Handle {
 }
 
 impl Input {
-    pub(super) fn is_stream(&self) -> bool {
-        matches!(self, Self::Stream { .. })
+    /// A stream calls the host, and a pipe may wait until the host's thread gets a signal.
+    pub(super) fn needs_host(&self) -> bool {
+        !matches!(self, Self::Path(path) if path.is_file())
     }
 
     pub(super) fn open(&self) -> Result<Opened> {

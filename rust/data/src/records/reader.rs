@@ -47,7 +47,7 @@ struct Current {
 impl Reader {
     /// A record that claims more than `max_size` bytes is refused.
     pub fn new(parts: Vec<Part>, framing: Framing, max_size: usize) -> Self {
-        let calls_host = parts.iter().any(|part| part.input.is_stream());
+        let calls_host = parts.iter().any(|part| part.input.needs_host());
         let (current, carried, fault) = Default::default();
         let parts = parts.into();
         Self { parts, framing, max_size, calls_host, current, carried, bytes_read: 0, fault }

@@ -4,21 +4,11 @@
 //! record goes straight into its column. Wherever protobuf's rules take more than "the last scalar
 //! wins, and lists append", the core works out the field's value.
 
-use std::borrow::Cow;
-use std::sync::Arc;
+mod finish;
 
-use arrow_array::{
-    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, Int64Array, LargeBinaryArray,
-    LargeStringArray, MapArray, StructArray, UInt32Array, UInt64Array,
-};
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
-use arrow_schema::{DataType, Field as ArrowField};
 use tfproto_core::message::Numbers;
 use tfproto_core::wire::{Payload, Records, WireType};
-use tfproto_core::{Chunk, EnumType, Field, Kind, MAX_DEPTH, Message, MessageType, Shape, Value};
-
-use super::{fields_of, list_of};
-use crate::Result;
+use tfproto_core::{Chunk, Field, Kind, MAX_DEPTH, Message, MessageType, Shape, Value};
 
 /// Counts slots, since a few bytes of input can stand for a row of a very wide struct.
 pub(super) struct Budget {
@@ -98,10 +88,12 @@ pub(super) struct Struct {
     pub weight: usize,
 }
 
-/// What to do with a record.
+/// What to do with a record. Each number is the place of a column.
 #[derive(Clone, Copy)]
 enum Route {
     Skip,
+    /// The commonest case of the next: a varint that is stored as it is, with no null to clear.
+    Integer(u16),
     /// To a column of numbers or strings, or of lists, if the record has the wire type.
     Plain(u16, WireType),
     /// To a column whose value may depend on later records.
@@ -110,6 +102,29 @@ enum Route {
 
 const MAX_ROUTED_NUMBER: usize = 2048;
 
+impl Route {
+    fn new(field: &Field, at: u16) -> Self {
+        match (field.shape, field.kind) {
+            (Shape::Map { .. }, _) | (Shape::Singular, Kind::Message(_)) => Self::Ruled(at),
+            (_, Kind::Enum(ty)) if ty.closed => Self::Ruled(at),
+            (_, Kind::String) if !field.strict_utf8 => Self::Ruled(at),
+            _ if field.oneof.is_some() => Self::Ruled(at),
+            (Shape::Singular, kind)
+                if field.wire == WireType::Varint && !field.has_presence && !is_coded(kind) =>
+            {
+                Self::Integer(at)
+            }
+            _ => Self::Plain(at, field.wire),
+        }
+    }
+}
+
+/// Whether a number takes more decoding than to be cut to its column's width.
+#[inline(always)]
+fn is_coded(kind: Kind) -> bool {
+    matches!(kind, Kind::SInt32 | Kind::SInt64 | Kind::Bool)
+}
+
 impl Struct {
     pub fn new(ty: &'static MessageType, columns: Vec<Builder>) -> Self {
         let largest = columns.iter().map(|column| column.field.number as usize).max().unwrap_or(0);
@@ -117,15 +132,7 @@ impl Struct {
         if largest <= MAX_ROUTED_NUMBER && !ty.is_message_set {
             routes.resize(largest + 1, Route::Skip);
             for (at, Builder { field, .. }) in (0..).zip(&columns) {
-                let is_ruled = match (field.shape, field.kind) {
-                    (Shape::Map { .. }, _) | (Shape::Singular, Kind::Message(_)) => true,
-                    (_, Kind::Enum(ty)) if ty.closed => true,
-                    (_, kind) => {
-                        field.oneof.is_some() || kind == Kind::String && !field.strict_utf8
-                    }
-                };
-                routes[field.number as usize] =
-                    if is_ruled { Route::Ruled(at) } else { Route::Plain(at, field.wire) };
+                routes[field.number as usize] = Route::new(field, at);
             }
         }
         Self { ty, weight: 1 + columns.iter().map(Builder::weight).sum::<usize>(), columns, routes }
@@ -133,38 +140,32 @@ impl Struct {
 
     /// Sets a row from checked bytes.
     pub fn set(&mut self, row: usize, bytes: &[u8], budget: &mut Budget) {
-        let whole = || Message::checked(self.ty, Chunk::borrowed(bytes), MAX_DEPTH as u8);
         if self.routes.is_empty() {
-            return self.set_message(row, &whole(), budget);
+            return self.set_unrouted(row, bytes, budget);
         }
         let mut records = Records(bytes);
         while let Some((number, payload)) = records.next() {
-            match self.routes.get(number as usize) {
-                Some(&Route::Plain(at, wire)) => {
-                    let column = &mut self.columns[usize::from(at)];
-                    if payload.wire_type() == wire {
-                        column.add(row, payload, budget);
-                    } else if let Payload::Delimited(run) = payload {
-                        column.add_run(row, run, budget);
-                    }
+            match (self.routes.get(number as usize), payload) {
+                (Some(&Route::Integer(at)), Payload::Varint(raw)) => {
+                    self.columns[usize::from(at)].data.store(row, raw);
                 }
-                Some(&Route::Ruled(at)) if self.columns[usize::from(at)].rows <= row => {
-                    let column = &mut self.columns[usize::from(at)];
-                    let field = column.field;
-                    // A child that comes once has nothing to merge with, or to be displaced by.
-                    if matches!(column.data, Data::Struct(_))
-                        && payload.wire_type() == field.wire
-                        && !records.clone().any(|(next, _)| next == number || field.oneof.is_some())
-                    {
-                        column.set_payload(row, payload, budget);
-                    } else if let Some(value) = whole().get(field) {
-                        column.set(row, &value, budget);
-                    }
-                    column.rows = row + 1;
+                (Some(&Route::Plain(at, wire)), _) if payload.wire_type() == wire => {
+                    self.columns[usize::from(at)].add(row, payload, budget);
+                }
+                (Some(&Route::Plain(at, _)), Payload::Delimited(run)) => {
+                    self.columns[usize::from(at)].add_run(row, run, budget);
+                }
+                (Some(&Route::Ruled(at)), _) => {
+                    self.columns[usize::from(at)].settle(row, payload, records.0, bytes, budget);
                 }
                 _ => {}
             }
         }
+    }
+
+    #[cold]
+    fn set_unrouted(&mut self, row: usize, bytes: &[u8], budget: &mut Budget) {
+        self.set_message(row, &checked(self.ty, bytes), budget);
     }
 
     fn set_message(&mut self, row: usize, message: &Message, budget: &mut Budget) {
@@ -178,16 +179,20 @@ impl Struct {
             }
         }
     }
+}
 
-    pub fn finish(self, len: usize) -> Result<Vec<(&'static str, ArrayRef)>> {
-        let finish = |column: Builder| {
-            let field = column.field;
-            Ok((
-                if field.is_extension { &field.full_name } else { field.name },
-                column.finish(len)?,
-            ))
-        };
-        self.columns.into_iter().map(finish).collect()
+fn checked<'a>(ty: &'static MessageType, bytes: &'a [u8]) -> Message<'a> {
+    Message::checked(ty, Chunk::borrowed(bytes), MAX_DEPTH as u8)
+}
+
+impl Data {
+    #[inline(always)]
+    fn store(&mut self, row: usize, number: u64) {
+        match self {
+            Self::Narrow(values) => store(values, row, number as u32),
+            Self::Wide(values) => store(values, row, number),
+            _ => {}
+        }
     }
 }
 
@@ -259,7 +264,34 @@ impl Builder {
         }
     }
 
+    /// Sets a row's final value at the field's first record, which `rest` follows in `whole`.
+    #[inline(never)]
+    fn settle(
+        &mut self,
+        row: usize,
+        first: Payload,
+        rest: &[u8],
+        whole: &[u8],
+        budget: &mut Budget,
+    ) {
+        let field = self.field;
+        if self.rows > row {
+            return;
+        }
+        // A child that comes once has nothing to merge with, or to be displaced by.
+        if matches!(self.data, Data::Struct(_))
+            && first.wire_type() == field.wire
+            && !Records(rest).any(|(number, _)| number == field.number || field.oneof.is_some())
+        {
+            self.set_payload(row, first, budget);
+        } else if let Some(value) = checked(field.owner, whole).get(field) {
+            self.set(row, &value, budget);
+        }
+        self.rows = row + 1;
+    }
+
     /// Takes a packed run. For any field but a list of numbers, it is an unknown field.
+    #[inline(never)]
     fn add_run(&mut self, row: usize, run: &[u8], budget: &mut Budget) {
         if let Data::List { ends, len, items } = &mut self.data
             && self.field.kind.is_number()
@@ -289,20 +321,14 @@ impl Builder {
                 return self.set_bytes(row, bytes, budget);
             }
         };
-        // The other kinds need no decoding but to be cut to the column's width.
         let kind = self.field.kind;
-        let is_coded = matches!(kind, Kind::SInt32 | Kind::SInt64 | Kind::Bool);
-        self.set_number(row, if is_coded { kind.decode(raw) } else { raw });
+        self.set_number(row, if is_coded(kind) { kind.decode(raw) } else { raw });
     }
 
     #[inline(always)]
     fn set_number(&mut self, row: usize, number: u64) {
         self.mark(row);
-        match &mut self.data {
-            Data::Narrow(values) => store(values, row, number as u32),
-            Data::Wide(values) => store(values, row, number),
-            _ => {}
-        }
+        self.data.store(row, number);
     }
 
     /// Sets a string, or a message that lies in one piece.
@@ -368,98 +394,4 @@ impl Builder {
             _ => self.set_number(row, value.number()),
         }
     }
-
-    fn finish(self, len: usize) -> Result<ArrayRef> {
-        let Self { field, data, is_nullable, is_set, .. } = self;
-        let nulls = is_nullable.then(|| NullBuffer::from(sized(is_set, len)));
-        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
-        let is_signed = field.kind.is_signed();
-        Ok(match data {
-            Data::Narrow(values) => match (field.kind, ScalarBuffer::from(sized(values, len))) {
-                (Kind::Bool, bits) => Arc::new(BooleanArray::new(
-                    BooleanBuffer::collect_bool(len, |at| bits[at] != 0),
-                    nulls,
-                )),
-                (Kind::Enum(ty), bits) => names_of(ty, &bits, nulls)?,
-                (Kind::Float, bits) => Arc::new(Float32Array::new(bits.into_inner().into(), nulls)),
-                (_, bits) if is_signed => {
-                    Arc::new(Int32Array::new(bits.into_inner().into(), nulls))
-                }
-                (_, bits) => Arc::new(UInt32Array::new(bits, nulls)),
-            },
-            Data::Wide(values) => match (field.kind, ScalarBuffer::from(sized(values, len))) {
-                (Kind::Double, bits) => {
-                    Arc::new(Float64Array::new(bits.into_inner().into(), nulls))
-                }
-                (_, bits) if is_signed => {
-                    Arc::new(Int64Array::new(bits.into_inner().into(), nulls))
-                }
-                (_, bits) => Arc::new(UInt64Array::new(bits, nulls)),
-            },
-            Data::Marker => Arc::new(BooleanArray::new(BooleanBuffer::new_set(len), nulls)),
-            Data::Bytes { ends, data, .. } => {
-                let offsets = OffsetBuffer::new(offsets(ends, len).into());
-                match field.kind {
-                    Kind::String => {
-                        Arc::new(LargeStringArray::try_new(offsets, data.into(), nulls)?)
-                    }
-                    _ => Arc::new(LargeBinaryArray::try_new(offsets, data.into(), nulls)?),
-                }
-            }
-            Data::Struct(columns) => {
-                let (fields, arrays) = fields_of(columns.finish(len)?);
-                Arc::new(StructArray::try_new(fields, arrays, nulls)?)
-            }
-            Data::List { ends, len: count, items } => {
-                list_of(items.finish(count)?, offsets(ends, len), None)?
-            }
-            Data::Map { ends, len: count, keys, values } => {
-                map_of(keys.finish(count)?, values.finish(count)?, &offsets(ends, len))?
-            }
-        })
-    }
-}
-
-fn sized<T: Clone + Default>(mut values: Vec<T>, len: usize) -> Vec<T> {
-    values.resize(len, T::default());
-    values
-}
-
-/// Fills in the ends of the rows that were not set.
-fn offsets(ends: Vec<i64>, len: usize) -> Vec<i64> {
-    let (mut offsets, mut last) = (sized(ends, len + 1), 0);
-    for offset in &mut offsets {
-        last = last.max(*offset);
-        *offset = last;
-    }
-    offsets
-}
-
-/// The name of each number, or else its digits.
-fn names_of(ty: &EnumType, numbers: &[u32], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-    let (mut ends, mut data) = (Vec::with_capacity(numbers.len() + 1), Vec::new());
-    ends.push(0);
-    for run in numbers.chunk_by(|a, b| a == b) {
-        let number = run[0] as i32;
-        let name = ty.name_of(number).map_or_else(|| Cow::Owned(number.to_string()), Cow::Borrowed);
-        for _ in run {
-            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(ends.len() - 1)) {
-                data.extend_from_slice(name.as_bytes());
-            }
-            ends.push(data.len() as i64);
-        }
-    }
-    Ok(Arc::new(LargeStringArray::try_new(OffsetBuffer::new(ends.into()), data.into(), nulls)?))
-}
-
-fn map_of(keys: ArrayRef, values: ArrayRef, ends: &[i64]) -> Result<ArrayRef> {
-    let fields = vec![
-        ArrowField::new("key", keys.data_type().clone(), false),
-        ArrowField::new("value", values.data_type().clone(), true),
-    ];
-    let entries = StructArray::try_new(fields.into(), vec![keys, values], None)?;
-    let field = ArrowField::new("entries", DataType::Struct(entries.fields().clone()), false);
-    // A batch has at most 4 GiB of input, and an entry takes two bytes or more of it.
-    let offsets = OffsetBuffer::new(ends.iter().map(|end| *end as i32).collect());
-    Ok(Arc::new(MapArray::try_new(field.into(), offsets, entries, None, false)?))
 }
