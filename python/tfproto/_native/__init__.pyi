@@ -6,6 +6,7 @@ from typing_extensions import Buffer, disjoint_base
 from tfproto._enums import Enum
 from tfproto._native import data as data
 from tfproto._native import formats as formats
+from tfproto._native import tensors as tensors
 from tfproto._unknown import UnknownFieldSet
 
 __version__: str

@@ -18,6 +18,8 @@ __all__ = [
     "Reader",
     "Table",
     "Writer",
+    "event_scalars",
+    "event_series",
     "examples_to_table",
     "survey",
 ]
@@ -95,6 +97,12 @@ class Writer:
     def flush(self) -> None: ...
     def finish(self) -> None: ...
 
+def event_scalars(
+    runs: Sequence[tuple[str, Sequence[Files]]], tags: Sequence[str] | None
+) -> Table: ...
+def event_series(
+    runs: Sequence[tuple[str, Sequence[Files]]],
+) -> list[tuple[str, str, str, int, int, float | None]]: ...
 def examples_to_table(source: Files | Records, threads: int | None) -> Table: ...
 def survey(
     source: Files | Records, threads: int | None

@@ -26,6 +26,7 @@ mod names;
 mod raw;
 mod schema;
 mod streams;
+mod tensors;
 mod unknown;
 mod work;
 
@@ -48,6 +49,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     schema::register(module)?;
     unknown::register(module)?;
     add_submodule(module, "formats", formats::register)?;
+    add_submodule(module, "tensors", tensors::register)?;
     add_submodule(module, "data", data::register)
 }
 

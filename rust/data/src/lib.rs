@@ -6,9 +6,11 @@
 pub mod arrow;
 mod batch;
 mod error;
+pub mod events;
 pub mod examples;
 mod output;
 pub mod records;
+pub mod tensors;
 
 pub use batch::{Batch, Batches, Source};
 pub use error::{Cause, Error, Place, RecordError, Result};

@@ -4,6 +4,7 @@ mod arrow;
 #[allow(unsafe_code)]
 mod capsules;
 mod errors;
+mod events;
 mod examples;
 mod index;
 mod reader;
@@ -20,6 +21,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<reader::Reader>()?;
     module.add_class::<sources::Files>()?;
     module.add_class::<writer::Writer>()?;
+    module.add_function(wrap_pyfunction!(events::event_scalars, module)?)?;
+    module.add_function(wrap_pyfunction!(events::event_series, module)?)?;
     module.add_function(wrap_pyfunction!(arrow::examples_to_table, module)?)?;
     module.add_function(wrap_pyfunction!(examples::survey, module)?)
 }

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use tfproto_core::wire::Records;
 
 use crate::PyMessage;
+use crate::errors::OrRaise;
 use crate::work::detach_if_large;
 
 /// How many levels are looked at, nearest the root first.
@@ -36,4 +37,12 @@ pub fn count_fields(message: &Bound<'_, PyMessage>) -> (usize, usize, usize, usi
         }
         (known, unknown, clashes, repeats)
     })
+}
+
+/// The path of the first unknown field, at any depth.
+#[pyfunction]
+#[pyo3(signature = (message, /))]
+pub fn first_unknown_field(message: &Bound<'_, PyMessage>) -> PyResult<Option<String>> {
+    let root = message.get().view();
+    detach_if_large(message.py(), root.size(), || root.first_unknown_field()).or_raise()
 }

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<schemas::SchemaTypes>()?;
+    module.add_function(wrap_pyfunction!(fit::first_unknown_field, module)?)?;
     module.add_function(wrap_pyfunction!(fit::count_fields, module)?)?;
     module.add_function(wrap_pyfunction!(text::print_for_file, module)?)
 }

@@ -79,17 +79,19 @@ impl PyMessage {
 
 /// The content of a text or JSON file. It raises instead of losing an unknown field.
 #[pyfunction]
-#[pyo3(signature = (message, /, *, as_json))]
+#[pyo3(signature = (message, /, *, as_json, one_line = false))]
 pub fn print_for_file<'py>(
     message: &Bound<'py, PyMessage>,
     as_json: bool,
+    one_line: bool,
 ) -> PyResult<Bound<'py, PyBytes>> {
     message.get().require_initialized()?;
     let printed = message.get().print(message.py(), |message| {
         if !as_json {
             return text::print(message, Unknown::Refuse);
         }
-        let mut printed = json::print(message, Style { indent: Some(2), refuses_unknown: true })?;
+        let indent = if one_line { None } else { Some(2) };
+        let mut printed = json::print(message, Style { indent, refuses_unknown: true })?;
         printed.push(b'\n');
         Ok(printed)
     })?;

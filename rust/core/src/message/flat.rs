@@ -48,6 +48,12 @@ impl<'a> Flat<'a> {
         self.items.chunk_by(|a, b| a.field == b.field).map(|items| (items[0].field, items))
     }
 
+    /// Every item, in the order of [`Self::fields`].
+    #[inline(always)]
+    pub fn items(&self) -> &[Item<'a>] {
+        &self.items
+    }
+
     /// The items of one field, which are none if it is unset.
     pub fn get(&self, field: &Field) -> &[Item<'a>] {
         self.fields().find(|(other, _)| *other == field).map_or(&[], |(_, items)| items)

@@ -28,6 +28,14 @@ impl<'a> Packed<'a> {
         }
     }
 
+    /// The run, shared if it was read in one piece and else copied.
+    pub fn to_chunk(&self) -> Chunk<'a> {
+        match &self.0 {
+            Repr::Run(chunk) => chunk.clone(),
+            Repr::Grown(bytes) => Chunk::copy(bytes),
+        }
+    }
+
     #[inline]
     pub fn numbers(&self, kind: Kind) -> Numbers<'_> {
         Numbers::new(kind, self.bytes())

@@ -61,7 +61,7 @@ fn fields_of(columns: Vec<(&str, ArrayRef)>) -> (Fields, Vec<ArrayRef>) {
     (columns.iter().map(field).collect(), columns.into_iter().map(|(_, array)| array).collect())
 }
 
-fn batch_of(columns: Vec<(&str, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
+pub(crate) fn batch_of(columns: Vec<(&str, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
     let (fields, arrays) = fields_of(columns);
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)

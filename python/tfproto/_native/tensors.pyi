@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tfproto.messages import TensorProto
+
+__all__ = ["array_dtype", "check", "dtypes", "to_numpy"]
+
+def array_dtype(number: int) -> np.dtype[Any]: ...
+def check(tensor: TensorProto) -> None: ...
+def dtypes() -> list[tuple[int, str, str]]: ...
+def to_numpy(tensor: TensorProto, max_fill: int) -> NDArray[Any]: ...

@@ -1,0 +1,166 @@
+"""`TensorProto` to and from NumPy arrays.
+
+bfloat16, the 8-bit and 4-bit floats, and the 4-bit and 2-bit integers need ml_dtypes.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfproto._errors import EncodeError
+from tfproto._native import tensors as native
+from tfproto.messages import DataType, TensorProto, TensorShapeProto
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+__all__ = ["MAX_FILL", "from_numpy", "to_numpy"]
+
+MAX_FILL = 256 << 20
+
+_FIELDS = {number: field for number, _, field in native.dtypes()}
+# In reverse, so that a plain type wins over the quantized one with the same array form.
+_NUMBERS = {name: number for number, name, _ in reversed(native.dtypes())}
+
+
+def to_numpy(tensor: TensorProto, *, max_fill: int = MAX_FILL) -> NDArray[Any]:
+    """A read-only array of the tensor's values. Strings are `bytes` in an array of objects.
+
+    The array shares the message's memory where alignment allows. If a tensor has fewer values than
+    its shape, the last one repeats: one value takes no memory, and else the repeats may take up to
+    `max_fill` bytes. A tensor that is not valid raises `DecodeError`.
+    """
+    return native.to_numpy(tensor, max_fill)
+
+
+def from_numpy(array: ArrayLike, dtype: DataType | DTypeLike | None = None) -> TensorProto:
+    """A tensor with the values of an array, a scalar or nested lists.
+
+    An array keeps its dtype. As in TensorFlow, Python's floats become float32, and its integers
+    int32 if they fit. `dtype` converts the values: a float may be rounded, but any other change of
+    a value is a `ValueError`.
+    """
+    if type(array) is np.ndarray and dtype is None:
+        values, number = array, _number_of(array.dtype)
+    else:
+        values, number = _converted(array, dtype)
+    fields: dict[str, Any]
+    if number == DataType.DT_STRING:
+        fields = {"string_val": _strings(values.ravel().tolist())}
+    elif values.nbytes >= 2**31:
+        raise EncodeError(f"an array of {values.nbytes} bytes is over a message's limit of 2 GiB")
+    else:
+        values = values.astype(native.array_dtype(number), copy=False)
+        fields = _one_value(values, number) if values.size == 1 else {}
+        fields = fields or {"tensor_content": _content(values)}
+    return TensorProto(dtype=number, tensor_shape=_shape(values.shape), **fields)
+
+
+@functools.lru_cache(256)
+def _shape(sizes: tuple[int, ...]) -> TensorShapeProto:
+    return TensorShapeProto(dim=[TensorShapeProto.Dim(size=size) for size in sizes])
+
+
+@functools.lru_cache(256)
+def _number_of(dtype: np.dtype[Any]) -> int:
+    is_text = issubclass(dtype.type, str | bytes)
+    if (number := _NUMBERS.get("object" if is_text else dtype.name)) is None:
+        raise TypeError(f"TensorFlow has no dtype for {dtype}")
+    return number
+
+
+def _content(values: NDArray[Any]) -> bytes:
+    # A view can give a bool any byte, and TensorFlow takes only 0 and 1.
+    return (values.view(np.uint8) != 0 if values.dtype.kind == "b" else values).tobytes()
+
+
+def _one_value(values: NDArray[Any], number: int) -> dict[str, Any]:
+    """A lone value in its typed field, where other tools look for it."""
+    field, flat = _FIELDS[number], values.reshape(1)
+    if field == "float8_val":
+        # `tf.make_ndarray` reads these types from `tensor_content` only.
+        return {} if flat.dtype.name.endswith("fnuz") else {field: flat.tobytes()}
+    if field == "half_val":
+        return {field: flat.view("<u2").tolist()}
+    if flat.dtype.kind in "fc":
+        return {field: flat.view(flat.real.dtype)}
+    return {field: flat.tolist()}
+
+
+def _strings(items: list[Any]) -> list[bytes]:
+    kinds = set(map(type, items))
+    if kinds <= {bytes}:
+        return items
+    if odd := [kind.__name__ for kind in kinds if not issubclass(kind, str | bytes | bytearray)]:
+        raise TypeError(f"a tensor of strings or objects holds str or bytes, not {min(odd)}")
+    return [item.encode() if isinstance(item, str) else bytes(item) for item in items]
+
+
+def _converted(given: Any, dtype: DataType | DTypeLike | None) -> tuple[NDArray[Any], int]:
+    if np.ma.is_masked(given):
+        raise ValueError("a tensor cannot hold masked values: fill them first")
+    is_typed = hasattr(given, "__array__")
+    values = np.asarray(given) if is_typed else _from_python(given)
+    if dtype is None:
+        number = _number_of(values.dtype if is_typed else _default_dtype(given, values))
+    elif not isinstance(dtype, int):
+        number = _number_of(np.dtype(dtype))
+    elif (number := dtype) not in _FIELDS:
+        raise TypeError(f"a tensor of {DataType(dtype)!r} has no array form")
+    if number == DataType.DT_STRING:
+        return values, number
+    if values.dtype.kind in "OSUT":
+        raise TypeError(f"strings and objects cannot become {DataType(number).name}")
+    return _cast(values, native.array_dtype(number)), number
+
+
+def _from_python(given: Any) -> NDArray[Any]:
+    """NumPy's own guess would cut NULs off strings, and turn large integers into floats."""
+    objects = np.array(given, object)
+    kinds = set(map(type, objects.flat))
+    if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
+        raise ValueError("the nested lists differ in length, so they have no shape")
+    if any(issubclass(kind, str | bytes | bytearray) for kind in kinds):
+        return objects
+    values = np.array(given)
+    if kinds == {int} and values.dtype.kind not in "iu":
+        if objects.min() < 0 or objects.max() >= 2**64:
+            raise ValueError("the integers fit neither int64 nor uint64")
+        return objects.astype(np.uint64)
+    return values
+
+
+def _default_dtype(given: Any, values: NDArray[Any]) -> np.dtype[Any]:
+    """float32 and int32 for Python's own numbers. NumPy's keep their dtype inside a list too."""
+    while isinstance(given, list | tuple) and given:
+        given = given[0]
+    if hasattr(given, "__array__"):
+        return values.dtype
+    if values.dtype == np.float64:
+        return np.dtype(np.float32)
+    fits = values.dtype == np.int64 and (values.astype(np.int32) == values).all()
+    return np.dtype(np.int32) if fits else values.dtype
+
+
+def _cast(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if values.dtype == dtype:
+        return values
+    if values.dtype.kind == "c" and dtype.kind != "c":
+        raise TypeError(f"complex numbers cannot become {dtype}")
+    # ml_dtypes cannot convert or compare every pair of its types directly.
+    wide = values.astype(np.float64) if values.dtype.isbuiltin == 2 else values
+    with np.errstate(all="ignore"):
+        result = wide.astype(dtype)
+        back = result.astype(np.float64) if dtype.isbuiltin == 2 else result
+        if "float" not in dtype.name and dtype.kind != "c":
+            changed = (back.astype(wide.dtype) != wide) | ((back < 0) != (wide < 0))
+        else:
+            changed = (np.isfinite(back) != np.isfinite(wide)) | (np.isnan(back) != np.isnan(wide))
+            if dtype.name == "float4_e2m1fn":  # It has no infinity, and stops at 6.
+                changed |= abs(wide) > 7
+    if changed.any():
+        raise ValueError(f"{wide[changed].flat[0]} does not fit {dtype}")
+    return result

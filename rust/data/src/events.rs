@@ -1,0 +1,249 @@
+//! The summaries in TensorBoard's event logs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_array::builder::{Float64Builder, Int64Builder, LargeStringBuilder};
+use foldhash::{HashMap, HashSet};
+use tfproto_core::message::flat::{Flat, Item};
+use tfproto_core::{Chunk, Kind, MAX_DEPTH, Message, MessageType, check, interrupt};
+
+use crate::arrow::{Table, batch_of};
+use crate::error::quote;
+use crate::records::{Block, Blocks, Size};
+use crate::tensors::Tensor;
+use crate::{Cause, Error, Result};
+
+/// The plugin that marks a tensor as a scalar.
+const SCALARS: &str = "scalars";
+
+/// A run's name, and a reader for each of its files.
+pub type Run = (String, Vec<Box<dyn Blocks>>);
+
+/// One value of one summary.
+struct Point<'a> {
+    run: &'a str,
+    tag: &'a str,
+    /// The name of TensorBoard's plugin for it, which is empty for a tensor that names none.
+    plugin: &'a str,
+    step: i64,
+    wall_time: f64,
+    /// `None` unless it is a scalar.
+    value: Option<f64>,
+}
+
+/// What a run has under one tag.
+pub struct Series {
+    pub plugin: String,
+    pub count: u64,
+    pub last_step: i64,
+    pub last_value: Option<f64>,
+}
+
+/// Every scalar in the order of the files, or those that have one of `tags`.
+pub fn scalars(
+    event: &'static MessageType,
+    runs: Vec<Run>,
+    tags: Option<Vec<String>>,
+) -> Result<Table> {
+    let [mut run, mut tag] = [(); 2].map(|()| LargeStringBuilder::new());
+    let [mut wall_time, mut value] = [(); 2].map(|()| Float64Builder::new());
+    let mut step = Int64Builder::new();
+    read(event, runs, tags.map(HashSet::from_iter), |point| {
+        let Some(number) = point.value else { return };
+        run.append_value(point.run);
+        tag.append_value(point.tag);
+        step.append_value(point.step);
+        wall_time.append_value(point.wall_time);
+        value.append_value(number);
+    })?;
+    let columns: Vec<(_, ArrayRef)> = vec![
+        ("run", Arc::new(run.finish())),
+        ("tag", Arc::new(tag.finish())),
+        ("step", Arc::new(step.finish())),
+        ("wall_time", Arc::new(wall_time.finish())),
+        ("value", Arc::new(value.finish())),
+    ];
+    let rows = columns[0].1.len();
+    Ok(batch_of(columns, rows)?.into())
+}
+
+/// Each run's tags of every kind, in memory that does not grow with the number of points.
+pub fn series(
+    event: &'static MessageType,
+    runs: Vec<Run>,
+) -> Result<Vec<(String, BTreeMap<String, Series>)>> {
+    let of_run = |run: Run| {
+        let (name, mut tags) = (run.0.clone(), HashMap::<String, Series>::default());
+        read(event, vec![run], None, |Point { tag, plugin, step, value, .. }| {
+            if let Some(known) = tags.get_mut(tag) {
+                (known.count, known.last_step, known.last_value) = (known.count + 1, step, value);
+            } else {
+                let plugin = plugin.into();
+                tags.insert(
+                    tag.into(),
+                    Series { plugin, count: 1, last_step: step, last_value: value },
+                );
+            }
+        })?;
+        Ok((name, tags.into_iter().collect()))
+    };
+    runs.into_iter().map(of_run).collect()
+}
+
+fn read(
+    event: &'static MessageType,
+    runs: Vec<Run>,
+    tags: Option<HashSet<String>>,
+    mut see: impl FnMut(Point),
+) -> Result<()> {
+    let mut block = Block::default();
+    for (run, files) in runs {
+        let mut reader = RunReader { run, tags: tags.as_ref(), plugins: HashMap::default() };
+        for mut file in files {
+            while fill_from_log(&mut *file, &mut block)? {
+                interrupt::poll()?;
+                for (row, record) in block.records().enumerate() {
+                    reader.event(event, record, &mut see).map_err(|error| match error {
+                        Error::Core(error) => block.place(row).blame(error),
+                        Error::Value(reason) => block.place(row).error(Cause::Unfit(reason)),
+                        other => other,
+                    })?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A log that ends inside a record is still being written, so that is its end for now.
+fn fill_from_log(file: &mut dyn Blocks, block: &mut Block) -> Result<bool> {
+    match file.fill(block, Size::SMALL) {
+        Err(Error::Record(error)) if matches!(error.cause, Cause::Truncated(_)) => Ok(false),
+        other => other,
+    }
+}
+
+struct RunReader<'t> {
+    run: String,
+    tags: Option<&'t HashSet<String>>,
+    /// Some writers name a tag's plugin in its first value only.
+    plugins: HashMap<String, String>,
+}
+
+impl RunReader<'_> {
+    fn event(
+        &mut self,
+        ty: &'static MessageType,
+        bytes: &[u8],
+        see: &mut impl FnMut(Point),
+    ) -> Result<()> {
+        check(ty, bytes)?;
+        with_items(ty, bytes, |items| {
+            let (mut wall_time, mut step, mut summary) = (0.0, 0, None);
+            for item in items {
+                match &*item.field.name {
+                    "wall_time" => wall_time = f64::from_bits(item.number),
+                    "step" => step = item.number as i64,
+                    "summary" => summary = Some(item),
+                    _ => {}
+                }
+            }
+            let Some(summary) = summary else {
+                if items.is_empty() && !bytes.is_empty() {
+                    return Err(Error::Value("it is no Event, so this is no event log".into()));
+                }
+                return Ok(());
+            };
+            inside(summary, |values| {
+                let mut one = |items: &[Item]| self.value(items, step, wall_time, see);
+                values.iter().try_for_each(|value| inside(value, &mut one))
+            })
+        })
+    }
+
+    fn value(
+        &mut self,
+        items: &[Item],
+        step: i64,
+        wall_time: f64,
+        see: &mut impl FnMut(Point),
+    ) -> Result<()> {
+        let tag = named(items, "tag").or_else(|| named(items, "node_name")).map_or("", text);
+        let Some(data) = items.iter().find(|item| item.field.oneof.is_some()) else {
+            return Ok(());
+        };
+        if self.tags.is_some_and(|tags| !tags.contains(tag)) {
+            return Ok(());
+        }
+        let (plugin, value) = match &*data.field.name {
+            "simple_value" => (SCALARS, Some(f32::from_bits(data.number as u32).into())),
+            "image" => ("images", None),
+            "audio" => ("audio", None),
+            "tensor" => {
+                if let Some(metadata) = named(items, "metadata") {
+                    self.learn_plugin(tag, metadata)?;
+                }
+                let plugin = self.plugins.get(tag).map_or("", String::as_str);
+                (plugin, if plugin == SCALARS { Some(scalar(tag, data)?) } else { None })
+            }
+            _ => ("histograms", None),
+        };
+        see(Point { run: &self.run, tag, plugin, step, wall_time, value });
+        Ok(())
+    }
+
+    fn learn_plugin(&mut self, tag: &str, metadata: &Item) -> Result<()> {
+        let mut learn = |plugin_data: &[Item]| {
+            let name = named(plugin_data, "plugin_name").map(text);
+            if let Some(name) = name.filter(|n| self.plugins.get(tag).is_none_or(|old| old != n)) {
+                self.plugins.insert(tag.into(), name.into());
+            }
+            Ok(())
+        };
+        inside(metadata, |items| {
+            named(items, "plugin_data").map_or(Ok(()), |data| inside(data, &mut learn))
+        })
+    }
+}
+
+fn scalar(tag: &str, tensor: &Item) -> Result<f64> {
+    let unfit = |reason: &str| Error::Value(format!("the scalar {}: {reason}", quote(tag)));
+    let Kind::Message(ty) = tensor.field.kind else { return Err(unfit("it is no tensor")) };
+    let message = Message::checked(ty, Chunk::borrowed(tensor.bytes), MAX_DEPTH as u8);
+    match Tensor::read(&message.level()) {
+        Ok(tensor) => tensor.scalar().ok_or_else(|| unfit("it is not one real number")),
+        Err(Error::Value(reason) | Error::Type(reason)) => Err(unfit(&reason)),
+        Err(other) => Err(other),
+    }
+}
+
+/// Gives `see` the live values of a checked message.
+#[inline]
+fn with_items(
+    ty: &'static MessageType,
+    bytes: &[u8],
+    see: impl FnOnce(&[Item]) -> Result<()>,
+) -> Result<()> {
+    let mut spare = Vec::new();
+    let mut flat = Flat::default();
+    flat.read(ty, bytes, &mut spare)?;
+    see(flat.items())
+}
+
+#[inline]
+fn inside(message: &Item, see: impl FnOnce(&[Item]) -> Result<()>) -> Result<()> {
+    message.field.kind.message().map_or(Ok(()), |ty| with_items(ty, message.bytes, see))
+}
+
+#[inline]
+fn named<'i, 'a>(items: &'i [Item<'a>], name: &str) -> Option<&'i Item<'a>> {
+    items.iter().find(|item| item.field.name == name)
+}
+
+/// The check has seen that it is UTF-8.
+#[inline]
+fn text<'a>(item: &Item<'a>) -> &'a str {
+    str::from_utf8(item.bytes).unwrap_or_default()
+}
