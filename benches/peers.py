@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2
 from protobuf import wkt
-from support import reference
 
 import tfproto
+from support import reference
 
 
 def _protobuf_py_registry() -> Any:

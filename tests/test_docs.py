@@ -4,6 +4,7 @@ import re
 import runpy
 
 import pytest
+
 from support.docs import ROOT, python_blocks, run_page
 
 PAGES = ["../README.md", *sorted(path.name for path in (ROOT / "docs").glob("*.md"))]

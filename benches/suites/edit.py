@@ -8,10 +8,10 @@ import random
 from functools import partial
 
 from google.protobuf import json_format
+
 from harness import compare
 from peers import classes, same_encoding
 from support.real_files import real_files, sample
-
 from tfproto.messages import GraphDef, KernelDef, NodeDef
 
 _, UpbGraph, BufGraph = classes("tensorflow.GraphDef")

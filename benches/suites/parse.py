@@ -5,6 +5,8 @@ values only on use, as upb does, so the next table adds the reads. The import ro
 interpreter each time, and upb imports `graph_pb2` modules made by protoc, without TensorFlow.
 """
 
+import mmap
+import os
 import statistics
 import subprocess
 import sys
@@ -13,11 +15,11 @@ from functools import partial
 from pathlib import Path
 
 from harness import Row, compare
+from models import frozen_mobilenet, model
 from peers import classes, same_message
 from support import reference
 from support.real_files import real_files, sample
-
-from tfproto.messages import AttrValue, GraphDef, KernelList, TensorProto
+from tfproto.messages import GraphDef, KernelList
 
 
 def parse_row(work, label, type_name, data, goal):
@@ -81,14 +83,20 @@ def small_rows():
     )
 
 
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
 def weights_row():
-    graph = GraphDef.parse_from(sample("graph.pb").read_bytes())
-    weights = AttrValue(
-        tensor=TensorProto(dtype="DT_FLOAT", tensor_content=bytes(range(256)) * 208)
+    data = model(frozen_mobilenet)
+    before = resident_bytes()
+    nodes = GraphDef.parse_from(data).node
+    names = [node.name for node in nodes]
+    growth = (resident_bytes() - before) / len(data)
+    label = (
+        f"frozen MobileNetV2, {len(data) / 1e6:.0f} MB; "
+        f"parsing it and reading {len(names):,} names adds {growth:.1%} to memory"
     )
-    nodes = [graph.node[at % len(graph.node)].with_attr({"value": weights}) for at in range(260)]
-    data = graph.add_all_node(nodes).to_bytes()
-    label = f"a graph of {len(data) / 1e6:.0f} MB, mostly weights"
     return parse_row("parse", label, "tensorflow.GraphDef", data, {"upb": 20})
 
 
@@ -99,7 +107,9 @@ def import_row():
             f"start = time.perf_counter(); {imports}; graph = {parse}(data);"
             "print(time.perf_counter() - start)"
         )
-        return float(subprocess.check_output([sys.executable, "-c", program], cwd=folder))
+        # Both sides get compiled bytecode, from their second turn on.
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        return float(subprocess.check_output([sys.executable, "-c", program], cwd=folder, env=env))
 
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "set.binpb").write_bytes(reference.DESCRIPTOR_SET)
@@ -121,7 +131,8 @@ def import_row():
 
 
 def rows():
-    yield from file_rows()
+    # First, before any freed memory could hide what it takes.
     yield weights_row()
+    yield from file_rows()
     yield from small_rows()
     yield import_row()

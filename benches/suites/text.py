@@ -9,10 +9,11 @@ set a user's copy of the TensorFlow schema beside the bundled one.
 from functools import partial
 
 from google.protobuf import descriptor_pb2, json_format, text_format
-from protobuf import txtpb, wkt
+from protobuf import txtpb
 
 import tfproto
 from harness import compare
+from peers import REGISTRY
 from support import reference
 from support.real_files import real_files, sample
 from tfproto.messages import GraphDef
@@ -30,21 +31,6 @@ FROM_CORPUS = {
     "graphdef_frozen_lstm_tf2onnx.pb",
     "oplist_2026_java.pbtxt",
 }
-
-
-def buf_registry():
-    """`protobuf-py` needs the JSON names that protoc writes, which the bundled set leaves out."""
-    files = descriptor_pb2.FileDescriptorSet(file=reference.FILES)
-    pending = [(file.package, proto) for file in files.file for proto in file.message_type]
-    for scope, proto in pending:
-        name = f"{scope}.{proto.name}"
-        pending += [(name, nested) for nested in proto.nested_type]
-        for field in proto.field:
-            field.json_name = reference.POOL.FindFieldByName(f"{name}.{field.name}").json_name
-    return wkt.FileDescriptorSet.from_binary(files.SerializeToString()).to_registry()
-
-
-REGISTRY = buf_registry()
 
 
 def inputs():

@@ -7,10 +7,10 @@ import struct
 import pytest
 from google.protobuf.message import DecodeError as GoogleDecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet as GoogleUnknownFields
-from support.random_messages import fill, is_map, mutate
-from support.reference import google_class, type_names
 
 import tfproto
+from support.random_messages import fill, is_map, mutate
+from support.reference import google_class, type_names
 
 
 def plain(value):

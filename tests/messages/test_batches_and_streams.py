@@ -6,10 +6,10 @@ import os
 
 import pytest
 from google.protobuf import proto
-from support.real_files import FIXTURES
-from support.reference import google_class
 
 import tfproto
+from support.real_files import FIXTURES
+from support.reference import google_class
 from tfproto.messages import AttrValue, KernelDef, KernelList
 
 REGISTRY = (FIXTURES / "kernels.pb").read_bytes()

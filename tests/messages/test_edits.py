@@ -3,10 +3,10 @@
 import pickle
 
 import pytest
+
 from support.real_files import FIXTURES
 from support.reference import to_google
 from support.wire import delimited
-
 from tfproto.messages import (
     AttrValue,
     ConfigProto,
@@ -101,7 +101,7 @@ def test_merge_works_on_values():
         (lambda g: g.node.modify(reversed), lambda g: g.node, GRAPH.node[::-1]),
         (lambda g: g.node[1].input[1].set("c"), lambda g: g.node[1].input, ("a", "c")),
         (lambda g: g.node[1].input.append("c"), lambda g: g.node[1].input, ("a", "a:1", "c")),
-        (lambda g: g.node[0].input.extend("xy".split("y")), lambda g: g.node[0].input, ("x", "")),
+        (lambda g: g.node[0].input.extend(iter(["x", ""])), lambda g: g.node[0].input, ("x", "")),
         (lambda g: g.node[0].attr["N"].i.modify(lambda n: -n), lambda g: g.node[0].attr["N"].i, -2),
         (lambda g: g.node[0].attr["T"].clear(), lambda g: list(g.node[0].attr), ["N"]),
         (

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import pytest
-from support.real_files import FIXTURES
 
 import tfproto
+from support.real_files import FIXTURES
 from tfproto.messages import (
     AttrValue,
     ConfigProto,

@@ -4,10 +4,10 @@ import keyword
 
 import pytest
 from google.protobuf import descriptor_pb2, empty_pb2
-from support.random_messages import is_map
-from support.reference import google_class, type_names
 
 import tfproto
+from support.random_messages import is_map
+from support.reference import google_class, type_names
 from tfproto import UnknownField, UnknownFieldSet
 from tfproto.messages import AttrValue, DataType, GraphDef, KernelDef, NodeDef
 
@@ -23,7 +23,15 @@ def test_descriptors_agree_with_google():
             theirs.file.package,
         )
         for mine, field in zip(ours.fields, theirs.fields, strict=True):
-            shared = "name full_name number json_name has_presence is_repeated is_packed".split()
+            shared = [
+                "name",
+                "full_name",
+                "number",
+                "json_name",
+                "has_presence",
+                "is_repeated",
+                "is_packed",
+            ]
             assert [getattr(mine, key) for key in shared] == [getattr(field, key) for key in shared]
             assert f"TYPE_{mine.type.upper()}" == descriptor_pb2.FieldDescriptorProto.Type.Name(
                 field.type
@@ -61,7 +69,7 @@ def test_fields_are_reached_by_name_number_or_descriptor():
 def test_no_field_can_hide_a_method(tmp_path):
     bases = (tfproto.Message, tfproto.Builder, tfproto.Lens)
     names = {name for base in bases for name in dir(base) if not name.startswith("_")}
-    names = sorted({*names, *keyword.kwlist, "__class__"} - {"unknown_fields"}) + ["unknown_fields"]
+    names = sorted({*names, *keyword.kwlist, "__class__"})
     fields = [f'int32 {name} = {at} [json_name = "j{at}"];' for at, name in enumerate(names, 1)]
     fields += ["int32 field = 200;", "int32 op = 201;", "int32 with_op = 202;"]
     (tmp_path / "names.proto").write_text(

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import pytest
-from support.real_files import FIXTURES
-from support.reference import type_names
 
 import tfproto
+from support.real_files import FIXTURES
+from support.reference import type_names
 from tfproto import UnknownField, UnknownFieldSet, messages
 from tfproto.messages import AttrValue, CostGraphDef, DataType, GraphDef, KernelDef, NodeDef
 

@@ -4,11 +4,11 @@ import struct
 
 import pytest
 from google.protobuf.message import DecodeError as GoogleDecodeError
+
+import tfproto
 from support.real_files import real_files
 from support.reference import google_class
 from support.wire import delimited, nested_attr, nested_types
-
-import tfproto
 from tfproto.messages import (
     AttrValue,
     ConfigProto,
