@@ -2,7 +2,8 @@
 
 The inputs are a Keras transformer's `SavedModel`, one of its nodes, and a tensor of a million
 floats. Where a call's result could be kept, each side parses anew. Where upb has no such call, the
-peer is the shortest code that does the job with upb.
+peer is the shortest code that does the job with upb. A repeated field is a tuple, so reading one
+makes every element, and its floor is NumPy's `tolist`. `tensors.to_numpy` avoids that cost.
 """
 
 import copy
@@ -11,6 +12,7 @@ import os
 import pickle
 import tempfile
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -112,11 +114,12 @@ def whole_rows(label, message, upb):
         lambda: pickle.loads(pickle.dumps(theirs)),
         **messages,
     )
-    yield row(
-        "`from_pb2` and `to_pb2`, against the two conversions by hand",
+    yield compare(
+        "`from_pb2` and `to_pb2`, against upb's own write and parse",
         label,
         lambda: cls.from_pb2(theirs).to_pb2(upb),
-        lambda: upb.FromString(cls.parse_from(theirs.SerializeToString()).to_bytes()),
+        {"the floor": lambda: upb.FromString(theirs.SerializeToString())},
+        goal=0.8,
     )
     fields, json_fields = message.to_dict(), json_format.MessageToDict(theirs)
     yield row(
@@ -240,6 +243,10 @@ def model_rows(folder):
     yield row("`save`", LARGE, partial(tfproto.save, path, MODEL), upb_save)
 
 
+def use_field(use, parse, data, name):
+    return use(getattr(parse(data), name))
+
+
 def number_rows():
     array = np.random.default_rng(0).normal(size=1_000_000).astype(np.float32)
     integers = (array * 1000).astype(np.int64)
@@ -253,18 +260,17 @@ def number_rows():
                 lambda fields={name: given}: TensorProto(**fields).to_bytes(),
                 lambda fields={name: given}: UpbTensor(**fields).SerializeToString(),
             )
-        yield row(
-            "parse and sum",
-            label,
-            lambda data=data, name=name: sum(getattr(TensorProto.parse_from(data), name)),
-            lambda data=data, name=name: sum(getattr(UpbTensor.FromString(data), name)),
-        )
-        yield row(
-            "parse and read one",
-            label,
-            lambda data=data, name=name: getattr(TensorProto.parse_from(data), name)[0],
-            lambda data=data, name=name: getattr(UpbTensor.FromString(data), name)[0],
-        )
+        for work, use in [("parse and sum", sum), ("parse and read one", itemgetter(0))]:
+            yield compare(
+                work,
+                label,
+                partial(use_field, use, TensorProto.parse_from, data, name),
+                {
+                    "upb": partial(use_field, use, UpbTensor.FromString, data, name),
+                    "the floor": lambda use=use, values=values: use(values.tolist()),
+                },
+                goal={"upb": 1, "the floor": 0.8},
+            )
 
 
 def rows():

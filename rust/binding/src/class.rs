@@ -26,6 +26,8 @@ pub struct Class {
     subtype: OnceLock<Subtype<PyMessage>>,
     builder: OnceLock<Subtype<Builder>>,
     default: OnceLock<Py<PyMessage>>,
+    /// The first of Google's classes that was found to have the same full name.
+    pub google_class: OnceLock<Py<PyType>>,
 }
 
 /// A field as Python sees it.
@@ -110,8 +112,8 @@ impl Class {
             {
                 by_address[address_hash(member.interned_name.as_ptr().addr())] = index;
             }
-            let (subtype, builder, default) = Default::default();
-            Self { ty, members, by_address, subtype, builder, default }
+            let (subtype, builder, default, google_class) = Default::default();
+            Self { ty, members, by_address, subtype, builder, default, google_class }
         })
     }
 

@@ -3,7 +3,7 @@
 use pyo3::exceptions::{PyAttributeError, PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use pyo3::{PyTraverseError, PyVisit};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use tfproto_core::message::lens::{Change, update};
 use tfproto_core::message::path::{Path, Segment};
 use tfproto_core::{Field, Message, Shape, Value};
@@ -12,7 +12,7 @@ use crate::class::{Class, Member};
 use crate::convert::{Reader, element_to_python, to_python};
 use crate::errors::{Raised, type_name};
 use crate::message::find_member;
-use crate::raw::Origin;
+use crate::raw::{self, Origin};
 
 /// A place in a message: the message itself, a field, an element, or each of many.
 #[pyclass(frozen, immutable_type, module = "tfproto")]
@@ -71,9 +71,12 @@ pub fn apply(
 
 impl Lens {
     fn then(&self, segment: Segment<'static>, focus: Focus) -> Self {
-        let mut path = self.path.clone();
-        path.0.push(segment);
+        let path = Path(self.path.0.iter().cloned().chain([segment]).collect());
         Self { root: self.root, path, focus }
+    }
+
+    fn field(&self, member: &'static Member) -> Self {
+        self.then(Segment::Field(member.field), Focus::Field(member))
     }
 
     fn place(&self) -> String {
@@ -149,18 +152,35 @@ impl Lens {
 
 #[pymethods]
 impl Lens {
+    /// A shortcut: Python reaches `__getattr__` only by raising an error, which is slow.
+    fn __getattribute__<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyString>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let lens = this.get();
+        let class = match lens.focus {
+            Focus::Root => Some(lens.root),
+            Focus::Field(member) if !member.field.is_singular() => None,
+            Focus::Field(member) | Focus::Element(member) => member.known_child(),
+        };
+        match class.and_then(|class| class.attribute_at(name.as_ptr().addr())) {
+            Some(member) => lens.field(member).into_bound_py_any(this.py()),
+            None => raw::plain_attribute(this, name),
+        }
+    }
+
     fn __getattr__(&self, name: &Bound<'_, PyString>) -> PyResult<Self> {
         let class = self.class(name.py())?;
         let missing = || PyAttributeError::new_err(class.no_such_field(name));
         let member = class.member_named(name).ok_or_else(missing)?;
-        Ok(self.then(Segment::Field(member.field), Focus::Field(member)))
+        Ok(self.field(member))
     }
 
     /// An element by index, a map's value by key, or a field or extension by descriptor.
     fn __getitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<Self> {
         if key.is_instance_of::<crate::descriptors::FieldDescriptor>() {
             let member = find_member(self.class(key.py())?, key)?;
-            return Ok(self.then(Segment::Field(member.field), Focus::Field(member)));
+            return Ok(self.field(member));
         }
         let member = self.container("[...]")?;
         let segment = match member.field.shape {

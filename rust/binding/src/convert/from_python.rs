@@ -14,7 +14,7 @@ use tfproto_core::{
     Value,
 };
 
-use super::{arrays, floats};
+use super::{arrays, floats, lend_scalar};
 use crate::class::{Class, Member};
 use crate::edit::Assignments;
 use crate::errors::{field_name, from_core, no_such, type_name};
@@ -113,7 +113,12 @@ impl Reader {
         };
         for (count, object) in (1..).zip(objects) {
             let object = object?;
-            value.push(field.kind, self.element(&object)?);
+            match (&mut value, &lend_scalar(field.kind, &object)) {
+                (Value::Packed(packed), Some(Value::Number(number))) => {
+                    packed.push(field.kind, *number)
+                }
+                _ => value.push(field.kind, self.element(&object)?),
+            }
             if count % SIGNAL_STRIDE == 0 {
                 object.py().check_signals()?;
                 // Every element takes a byte or more, so this ends an endless iterable.

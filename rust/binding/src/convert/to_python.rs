@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyMappingProxy};
+use tfproto_core::message::Numbers;
 use tfproto_core::{Kind, Message, Shape, Value};
 
 use super::floats;
@@ -46,6 +47,11 @@ pub fn to_python<'py>(
     let Some(value) = value else { return unset(py, member) };
     match member.field.shape {
         Shape::Singular => element_to_python(py, member, value, origin),
+        Shape::Repeated if member.field.kind.is_number() => {
+            let run = if let Value::Packed(packed) = value { packed.bytes() } else { &[] };
+            let numbers = Numbers::new(member.field.kind, run);
+            tuple(py, member, numbers.remaining(), numbers.map(Value::Number), origin)
+        }
         Shape::Repeated => {
             let elements = value.elements(member.field.kind);
             tuple(py, member, elements.remaining(), elements, origin)

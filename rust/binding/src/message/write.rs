@@ -58,6 +58,9 @@ impl PyMessage {
 
 impl Class {
     pub(super) fn expect_google_class(&self, other: &Bound<'_, PyType>) -> PyResult<()> {
+        if self.google_class.get().is_some_and(|known| known.is(other)) {
+            return Ok(());
+        }
         let (py, name) = (other.py(), self.ty.full_name);
         let found = match other.getattr_opt(intern!(py, "DESCRIPTOR"))? {
             Some(descriptor) if other.hasattr(intern!(py, "FromString"))? => {
@@ -66,6 +69,7 @@ impl Class {
             _ => other.clone().into_any(),
         };
         if found.eq(name)? {
+            self.google_class.get_or_init(|| other.clone().unbind());
             return Ok(());
         }
         Err(PyTypeError::new_err(format!("expected Google's class for {name}, not {found}")))

@@ -21,6 +21,8 @@ mod subtype;
 pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall};
 pub use exclusive::Exclusive;
 pub use message::{Origin, PyMessage, shared_chunk};
-pub use objects::{bound_method, bytes_filled, copy_of_buffer, frozen_tuple, without_collections};
+pub use objects::{
+    bound_method, bytes_filled, copy_of_buffer, frozen_tuple, plain_attribute, without_collections,
+};
 pub use strings::string;
 pub use subtype::{Subtype, class_of};

@@ -26,6 +26,20 @@ pub fn bound_method<'py>(
     }
 }
 
+/// An attribute as `object.__getattribute__` finds it.
+pub fn plain_attribute<'py>(
+    object: &Bound<'py, PyAny>,
+    name: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: both objects are live.
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            object.py(),
+            ffi::PyObject_GenericGetAttr(object.as_ptr(), name.as_ptr()),
+        )
+    }
+}
+
 /// A tuple of `len` items that can form no cycle, which the collector therefore need not visit.
 #[inline(always)]
 pub fn frozen_tuple<'py, T>(
