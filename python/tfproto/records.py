@@ -166,16 +166,28 @@ class Dataset(Generic[T]):
         if any(count > 1 for _, _, count in parts):
             raise TypeError("a Dataset takes whole files: use select to read a share of it")
         files = [os.path.abspath(file) if isinstance(file, str) else file for file, _, _ in parts]
-        self.__setstate__((files, type, framing, None))
+        self._open(files, type, framing, None)
 
     def __getstate__(self) -> tuple[Any, ...]:
         if not all(isinstance(file, str) for file in self._files):
             raise TypeError("a Dataset of open streams cannot be pickled")
-        return self._files, self._type, self._framing, self._index.offsets()
+        # A message can be pickled where its class, from a user's schema, cannot.
+        prototype = None if self._type is None else self._type.default_instance()
+        return self._files, prototype, self._framing, self._index.offsets()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._files, self._type, self._framing, offsets = state
-        self._index = Index(self._files, self._framing, offsets)
+        files, prototype, framing, offsets = state
+        self._open(files, None if prototype is None else type(prototype), framing, offsets)
+
+    def _open(
+        self,
+        files: list[Any],
+        type: type[Message] | None,
+        framing: Framing,
+        offsets: list[bytes] | None,
+    ) -> None:
+        self._files, self._type, self._framing = files, type, framing
+        self._index = Index(files, framing, offsets)
 
     def __len__(self) -> int:
         return len(self._index)

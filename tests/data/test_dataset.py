@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.records import example, framed
-from tfproto import CorruptRecordError, DecodeError, TruncatedRecordError, examples, records
+from tfproto import CorruptRecordError, DecodeError, Schema, TruncatedRecordError, examples, records
 from tfproto.messages import KernelDef
 
 
@@ -101,3 +101,11 @@ def test_selection_reads_as_batches_that_know_their_files(tmp_path):
     with pytest.raises(DecodeError) as caught:
         next(reader)
     assert (caught.value.file, caught.value.record) == (str(tmp_path / "b"), 1)
+
+
+def test_a_dataset_of_a_users_type_can_be_pickled(tmp_path):
+    (tmp_path / "p.proto").write_text('syntax = "proto3"; message Point { sint32 x = 1; }')
+    point = Schema.compile(["p.proto"], include=[tmp_path])["Point"]
+    records.write(tmp_path / "points", [point(x=-1)])
+    copy = pickle.loads(pickle.dumps(records.Dataset(tmp_path / "points", point)))
+    assert list(copy) == [point(x=-1)]
