@@ -1,0 +1,225 @@
+"""Record files as a source and a sink for Ray Data, in Arrow blocks."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from tfproto import _arrow, examples, records
+from tfproto._errors import DecodeError
+from tfproto._extras import require
+from tfproto._features import Spec, VarLenFeature, flatten
+from tfproto._native import Message
+from tfproto._sources import Framing
+from tfproto._writing import Compression
+from tfproto.examples import FeatureStats, Survey
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    import ray.data as ray_data
+else:
+    require("ray", "ray")
+    pa = require("pyarrow", "ray")
+    ray_data = require("ray.data", "ray")
+
+__all__ = ["read_examples", "read_messages", "write_examples"]
+
+_Path: TypeAlias = str | os.PathLike[str]
+# Turns an open file into Arrow tables.
+_Convert: TypeAlias = Callable[[Any], Iterable[Any]]
+
+_SUFFIXES = {None: "", "gzip": ".gz", "zlib": ".zz"}
+
+
+def read_examples(
+    paths: _Path | Iterable[_Path],
+    spec: Spec | None = None,
+    sequence: Spec | None = None,
+    *,
+    batch_size: int = 1024,
+    framing: Framing = "tfrecord",
+    **options: Any,
+) -> ray_data.Dataset:
+    """A dataset with a row for each `Example` or `SequenceExample`, as `examples.to_arrow` has it.
+
+    Args:
+        paths: Files, folders or URIs, as in Ray's own readers.
+        spec, sequence: The features and the feature lists to read. With neither, the cluster first
+            reads every file to infer them, so that all blocks have one schema.
+        batch_size: How many records are decoded at a time. Ray joins them into blocks.
+        framing: How the files are framed.
+        options: Those of `ray.data.datasource.FileBasedDatasource`, such as `filesystem`,
+            and of `ray.data.read_datasource`, such as `override_num_blocks`.
+    """
+    flatten(spec, sequence)  # A bad spec fails here, and not in every task.
+    file_options, options = _split(options, ray_data.datasource.FileBasedDatasource)
+    files = TFProtoDatasource(paths, **file_options)
+    if spec is None and sequence is None:
+        found = _survey(files, framing, options)
+        spec = found.spec()
+        sequence = {
+            name: VarLenFeature(stats.dtype or "bytes")
+            for name, stats in found.feature_lists.items()
+        }
+    read = partial(examples.read_arrow, spec=spec, sequence=sequence)
+    return files.read(partial(read, batch_size=batch_size, framing=framing, threads=1), options)
+
+
+def read_messages(
+    paths: _Path | Iterable[_Path],
+    type: type[Message],
+    *,
+    fields: Iterable[str] | None = None,
+    batch_size: int = 1024,
+    framing: Framing = "tfrecord",
+    **options: Any,
+) -> ray_data.Dataset:
+    """A dataset with a row for each message of `type`, as `tfproto.to_arrow` has it.
+
+    `fields` picks the columns. The other arguments are those of `read_examples`.
+    """
+    if not isinstance(fields, str | None):
+        fields = list(fields)
+    _arrow.columns(type, fields)  # A bad type or field fails here, and not in every task.
+    file_options, options = _split(options, ray_data.datasource.FileBasedDatasource)
+    read = partial(_read_like, prototype=type.default_instance(), fields=fields)
+    files = TFProtoDatasource(paths, **file_options)
+    return files.read(partial(read, batch_size=batch_size, framing=framing, threads=1), options)
+
+
+def write_examples(
+    dataset: ray_data.Dataset,
+    path: _Path,
+    *,
+    round_floats: bool = False,
+    framing: Framing = "tfrecord",
+    compression: Compression = None,
+    **options: Any,
+) -> None:
+    """Write an `Example` for each row into files in the folder `path`, as `examples.write` does.
+
+    `options` are those of `ray.data.datasource.BlockBasedFileDatasink`, such as `filesystem`,
+    `mode` and `min_rows_per_file`, and of `Dataset.write_datasink`, such as `concurrency`.
+    """
+    if compression not in _SUFFIXES:
+        raise ValueError(f'compression must be "gzip", "zlib" or None, not {compression!r}')
+    write = partial(
+        examples.write,
+        round_floats=round_floats,
+        framing=framing,
+        compression=compression,
+        threads=1,
+    )
+    options, file_options = _split(options, dataset.write_datasink)
+    sink = TFProtoDatasink(path, write, framing + _SUFFIXES[compression], file_options)
+    dataset.write_datasink(sink, **options)
+
+
+def _split(options: dict[str, Any], taker: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that `taker` names, and the rest."""
+    names = inspect.signature(taker).parameters
+    taken = {name: value for name, value in options.items() if name in names}
+    return taken, {name: value for name, value in options.items() if name not in names}
+
+
+# Ray shows the names of these two classes in its plans and its statistics.
+class TFProtoDatasource(ray_data.datasource.FileBasedDatasource):
+    _convert: _Convert
+
+    def __init__(self, paths: _Path | Iterable[_Path], **options: Any) -> None:
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        super().__init__([os.fspath(path) for path in listed], **options)
+
+    def read(self, convert: _Convert, options: dict[str, Any]) -> ray_data.Dataset:
+        # `read_datasource` would drop a misspelt option without a word.
+        if unknown := _split(options, ray_data.read_datasource)[1]:
+            raise TypeError(f"unknown option {next(iter(unknown))!r}")
+        source = copy.copy(self)
+        source._convert = convert
+        return ray_data.read_datasource(source, **options)
+
+    def resolve_compression(self, path: str, open_args: dict[str, Any]) -> str | None:
+        # Ray goes by the suffix. The reader tells gzip by its content, and reports damage in it.
+        codec = super().resolve_compression(path, open_args)
+        return None if codec == "gzip" else codec
+
+    def _read_stream(self, f: pa.NativeFile, path: str) -> Iterator[pa.Table]:
+        # The name goes into errors.
+        return map(pa.table, self._convert(SimpleNamespace(read=f.read, name=path)))
+
+
+class TFProtoDatasink(ray_data.datasource.BlockBasedFileDatasink):
+    """Ray names each file after its task, so a task that is run again replaces its own file."""
+
+    def __init__(
+        self, path: _Path, write: Callable[[Any, Any], int], suffix: str, options: dict[str, Any]
+    ) -> None:
+        # By default Arrow would compress a second time, going by the suffix.
+        stream_args = {"compression": None} | (options.get("open_stream_args") or {})
+        options = {"file_format": suffix} | options | {"open_stream_args": stream_args}
+        super().__init__(os.fspath(path), **options)
+        self._write = write
+
+    def write_block_to_file(self, block: Any, file: pa.NativeFile) -> None:
+        table = block.to_arrow()
+        columns = map(_without_ray_types, table.column_names, table.columns)
+        self._write(file, pa.table(list(columns), table.column_names))
+
+
+def _without_ray_types(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Ray's tensors of one shape are stored as flat lists already, but its other types are not."""
+    kind = getattr(column.type, "extension_name", None)
+    if kind == "ray.data.arrow_pickled_object":
+        raise TypeError(f"column {name!r} holds Python objects, which a feature cannot")
+    if kind == "ray.data.arrow_variable_shaped_tensor":
+        return column.cast(column.type.storage_type).flatten()[0]
+    return column
+
+
+def _read_like(file: Any, prototype: Message, **options: Any) -> Iterator[Any]:
+    """A message can be pickled for a worker where its class, from a user's schema, cannot."""
+    return records.read_arrow(file, type(prototype), **options)
+
+
+def _survey_file(file: Any, framing: Framing) -> Iterator[dict[str, list[bytes]]]:
+    found = examples.survey(file, framing=framing, threads=1)
+    yield {"tfproto_survey": [pickle.dumps((file.name, found))]}
+
+
+def _survey(files: TFProtoDatasource, framing: Framing, options: dict[str, Any]) -> Survey:
+    rows = files.read(partial(_survey_file, framing=framing), options).iter_rows()
+    found: list[tuple[str, Survey]] = sorted(
+        (pickle.loads(row["tfproto_survey"]) for row in rows), key=lambda pair: pair[0]
+    )
+    return Survey(
+        sum(survey.records for _, survey in found),
+        _merged((path, survey.features) for path, survey in found),
+        _merged((path, survey.feature_lists) for path, survey in found),
+    )
+
+
+def _merged(files: Iterable[tuple[str, dict[str, FeatureStats]]]) -> dict[str, FeatureStats]:
+    total: dict[str, FeatureStats] = {}
+    first_file: dict[str, str] = {}
+    for path, features in files:
+        for name, new in features.items():
+            old = total.get(name)
+            if old is None or old.dtype is None:
+                total[name], first_file[name] = new, path
+            elif new.dtype == old.dtype:
+                fewest = min(old.min_length, new.min_length)
+                most = max(old.max_length, new.max_length)
+                total[name] = FeatureStats(old.dtype, old.present + new.present, fewest, most)
+            elif new.dtype is not None:
+                raise DecodeError(
+                    f"feature {name!r} is {old.dtype} in {first_file[name]!r}, "
+                    f"but {new.dtype} in {path!r}",
+                    file=path,
+                )
+    return dict(sorted(total.items()))
