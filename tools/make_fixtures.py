@@ -1,11 +1,17 @@
-"""Write the files in tests/fixtures with TensorFlow. Needs the `tensorflow` dependency group."""
+"""Write the files in tests/fixtures with TensorFlow. Needs the `tensorflow` dependency group.
+
+Usage: python tools/make_fixtures.py [kernels | graph | pipeline | saved_model | logs | examples]...
+"""
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from fixture_logs import log_folder
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorflow.python.framework import convert_to_constants, kernels
 
 from tfproto.messages import FunctionDef, FunctionDefLibrary
@@ -87,12 +93,54 @@ def write_saved_model() -> None:
     (TARGET / "register_function_op.pb").write_bytes(request.to_bytes())
 
 
+def write_kernels() -> None:
+    (TARGET / "kernels.pb").write_bytes(kernels.get_all_registered_kernels().SerializeToString())
+
+
+def write_logs() -> None:
+    with log_folder("tf2/train") as folder:
+        with (writer := tf.summary.create_file_writer(folder)).as_default():
+            for step in range(20):
+                tf.summary.scalar("loss", 1 / (step + 1), step)
+                tf.summary.scalar("accuracy", step / 20, step)
+            tf.summary.histogram("weights", [1.0, 2.0, 2.0], 19, buckets=2)
+            tf.summary.text("note", "done", 19)
+        writer.close()
+    with log_folder("tf1") as folder, tf.Graph().as_default():
+        # This writer leaves out the metadata of a tag that it has seen.
+        with tf.compat.v1.summary.FileWriter(folder) as old_writer:
+            for step in range(5):
+                simple = tf.compat.v1.Summary(value=[{"tag": "loss", "simple_value": 5 - step}])
+                old_writer.add_summary(simple, step)
+                old_writer.add_summary(scalar_pb("rate", 0.5**step).SerializeToString(), step)
+
+
+def write_examples() -> None:
+    with tf.io.TFRecordWriter(str(TARGET / "examples.tfrecord")) as writer:
+        for row in range(10):
+            feature = {
+                "label": {"int64_list": {"value": [row % 3]}},
+                "name": {"bytes_list": {"value": [f"row {row}".encode()]}},
+                "scores": {"float_list": {"value": [row / 4] * (row % 4)}},
+            }
+            example = tf.train.Example(features={"feature": feature})
+            writer.write(example.SerializeToString(deterministic=True))
+
+
+WRITERS = {
+    "kernels": write_kernels,
+    "graph": write_graph_and_costs,
+    "pipeline": write_pipeline_model,
+    "saved_model": write_saved_model,
+    "logs": write_logs,
+    "examples": write_examples,
+}
+
+
 def main() -> None:
     TARGET.mkdir(exist_ok=True)
-    (TARGET / "kernels.pb").write_bytes(kernels.get_all_registered_kernels().SerializeToString())
-    write_graph_and_costs()
-    write_pipeline_model()
-    write_saved_model()
+    for name in sys.argv[1:] or WRITERS:
+        WRITERS[name]()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import NoReturn, TypeVar, overload
 from tfproto import _sniff
 from tfproto._atomic import replacing
 from tfproto._errors import DecodeError
-from tfproto._native import Message, message_type
+from tfproto._native import Message, check_fields, message_type
 from tfproto._native.formats import print_for_file
 from tfproto._sniff import FORMAT_NAMES, SUFFIXES, Fit, Format
 
@@ -18,6 +18,10 @@ Path = str | os.PathLike[str]
 
 MAX_BINARY_SIZE = 2**31 - 1
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+
+
+class UnknownTypeError(DecodeError):
+    """A file that may be sound, but whose type cannot be told."""
 
 
 @overload
@@ -35,8 +39,13 @@ def load(
     """
     if type is not None and not (isinstance(type, builtins.type) and issubclass(type, Message)):
         raise TypeError(f"type must be a message class, not {type!r}")
-    path = _message_file(os.fspath(path))
+    path = message_file(os.fspath(path))
     format = _checked(format) or _sniff.format_from_name(path)
+    data = read_whole(path)
+    return interpret(path, data, type, [format] if format else _sniff.likely_formats(data))
+
+
+def read_whole(path: str) -> bytes:
     with open(path, "rb") as file:
         is_large = os.fstat(file.fileno()).st_size > MAX_BINARY_SIZE
         if is_large and _sniff.format_from_content(file.peek()) == "binary":
@@ -45,10 +54,11 @@ def load(
                 "if it holds records, read it with tfproto.records.read",
                 file=path,
             )
-        data = file.read()
-    seeming = _sniff.format_from_content(data)
-    formats: list[Format] = [format] if format else list(dict.fromkeys([seeming, "binary"]))
+        return file.read()
 
+
+def interpret(path: str, data: bytes, type: type[Message] | None, formats: list[Format]) -> Message:
+    """The message in a file's bytes, in the first of `formats` that reads them."""
     errors = []
     for attempt in formats:
         try:
@@ -70,17 +80,20 @@ def save(path: Path, message: Message, *, format: Format | None = None) -> None:
         raise TypeError(f"save takes a path and then a message, not {type(message).__name__}")
     path = os.fspath(path)
     if message.DESCRIPTOR.full_name == "tensorflow.SavedModel":
-        path = _message_file(path)
+        path = message_file(path)
     format = _checked(format) or _sniff.format_from_name(path)
     if format is None:
         known = ", ".join(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
         raise ValueError(f"{path!r} has none of the suffixes {known}; pass format=")
-    if format == "binary":
-        data = message.to_bytes()
-    else:
-        data = print_for_file(message, as_json=format == "json")
+    data = content(message, format)
     with replacing(path) as file:
         file.write(data)
+
+
+def content(message: Message, format: Format) -> bytes:
+    if format == "binary":
+        return message.to_bytes()
+    return print_for_file(message, as_json=format == "json")
 
 
 def _checked(format: Format | None) -> Format | None:
@@ -89,7 +102,7 @@ def _checked(format: Format | None) -> Format | None:
     return format
 
 
-def _message_file(path: str) -> str:
+def message_file(path: str) -> str:
     """The message's file in a SavedModel's folder. Any other path stays as it is."""
     if not os.path.isdir(path):
         return path
@@ -119,13 +132,17 @@ def _read_any_type(path: str, data: bytes, format: Format) -> Message:
     if not data:
         raise DecodeError("it is empty")
     if readings:
-        raise DecodeError(f"it could be {_names(readings)}; pass its type")
+        raise UnknownTypeError(f"it could be {_names(readings)}; pass its type")
     if named := _sniff.type_from_name(path):
         usual: type[Message] = message_type(named)
         return _read(path, data, format, usual)
     if format != "binary":
         raise _furthest_error(data, format)
-    raise DecodeError("it holds none of TensorFlow's usual top-level types; pass its type")
+    try:
+        check_fields(data)
+    except ValueError:
+        raise DecodeError("it is cut short or damaged, or is not protobuf at all") from None
+    raise UnknownTypeError("it holds none of TensorFlow's usual top-level types; pass its type")
 
 
 def _furthest_error(data: bytes, format: Format) -> DecodeError:
@@ -137,7 +154,7 @@ def _furthest_error(data: bytes, format: Format) -> DecodeError:
         except DecodeError as error:
             errors.append(error)
     if not errors:
-        return DecodeError("it has no fields, so its type cannot be told; pass its type")
+        return UnknownTypeError("it has no fields, so its type cannot be told; pass its type")
     furthest = max(errors, key=lambda error: (error.line or 0, error.column or 0))
     furthest.args = (f"{furthest}; if it holds another type, pass that",)
     return furthest

@@ -86,12 +86,23 @@ def format_from_name(path: str | os.PathLike[str]) -> Format | None:
 
 def format_from_content(data: bytes) -> Format:
     """The likeliest format. Rarely, a binary message that holds only text passes for text."""
-    head = data[:HEAD].decode(_encoding(data), "ignore").lstrip()
+    head = data[:HEAD].decode(encoding(data), "ignore").lstrip()
     if re.search(r"[\x00-\x08\x0e-\x1f]", head):
         return "binary"
     if re.match(r"""\{\s*(["'}/]|\w+:)""", head):
         return "json"
     return "text" if re.match(r"#|\[|\w+\s*[:{<]", head) else "binary"
+
+
+def likely_formats(data: bytes) -> list[Format]:
+    seeming = format_from_content(data)
+    return [seeming] if seeming == "binary" else [seeming, "binary"]
+
+
+def is_json_lines(head: bytes) -> bool:
+    """Whether an object on the first line is followed by another."""
+    text = head.decode(encoding(head), "ignore")
+    return bool(re.match(r"\s*\{.*\}\s*\n\{", text))
 
 
 def is_record_file(data: bytes) -> bool:
@@ -110,16 +121,19 @@ def describe_other(data: bytes) -> str | None:
         return "a file of records; read it with tfproto.records.read"
     if data.count("\N{REPLACEMENT CHARACTER}".encode()) > max(3, len(data) // 1000):
         return "a binary file that was damaged by being saved as text"
-    head = data[:HEAD]
+    return describe_start(data[:HEAD])
+
+
+def describe_start(head: bytes) -> str | None:
     return next((what for start, what in OTHER_FILES.items() if re.match(start, head)), None)
 
 
 def parse(data: bytes, format: Format, type: type[M]) -> M:
     if format == "binary":
         return type.parse_from(data)
-    encoding = _encoding(data)
+    name = encoding(data)
     # The parsers take UTF-8 as it is, and give the line of a byte that is not.
-    text = data if encoding.startswith("utf-8") else _decode(data, encoding)
+    text = data if name.startswith("utf-8") else _decode(data, name)
     return type.from_text(text) if format == "text" else type.from_json(text)
 
 
@@ -148,7 +162,7 @@ def type_from_name(path: str | os.PathLike[str]) -> str | None:
     return next((type for type, names in TOP_LEVEL_TYPES.items() if re.search(names, name)), None)
 
 
-def _encoding(data: bytes) -> str:
+def encoding(data: bytes) -> str:
     """The encoding that a byte-order mark names. Without one it is UTF-8."""
     return "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
 

@@ -10,7 +10,7 @@ import errno
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from tfproto import _sources
 from tfproto._native import data as native
@@ -60,7 +60,7 @@ def runs(logs: Logs) -> dict[str, list[File]]:
     and otherwise by its path as given. A stream belongs to the run `"."`.
     """
     is_one = isinstance(logs, str | bytes) or hasattr(logs, "read")
-    items = [logs] if is_one or not isinstance(logs, Iterable) else logs
+    items: Iterable[Any] = [logs] if is_one or not isinstance(logs, Iterable) else logs
     root = logs if isinstance(logs, str | os.PathLike) and os.path.isdir(logs) else None
     found: dict[str, dict[File, None]] = {}
     for item in items:

@@ -1,0 +1,201 @@
+"""Opens a file as what it turns out to be: one message, or records."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import itertools
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_args
+
+from tfproto import DecodeError, Message, TruncatedRecordError, _files, _sniff, records
+from tfproto._sources import MAX_RECORD_SIZE, Framing
+from tfproto.cli.formats import format_from_name
+from tfproto.cli.sources import STANDARD, Source, chunks
+from tfproto.cli.types import Types
+
+if TYPE_CHECKING:
+    from tfproto.examples import Survey
+
+# A type is guessed from this many records, or from fewer once they have this many bytes.
+SAMPLES, SAMPLE_BYTES = 32, 1 << 20
+# A TFRecord's length and its checksum.
+HEADER = 12
+
+
+class Single(NamedTuple):
+    name: str
+    message: Message
+
+
+class Records:
+    """A file of records. Its `type` is `None` if they are bytes of no known type."""
+
+    def __init__(self, source: Source, format: str, types: Types) -> None:
+        self.name, self.source, self.format = source.name, source, format
+        self.type = self._find_type(types)
+        # Whether an event log ended inside a record, as one does while it is being written.
+        self.is_unfinished = False
+
+    @property
+    def type_name(self) -> str:
+        return self.type.DESCRIPTOR.full_name if self.type else "bytes"
+
+    def items(self, *, is_last: bool = True, watched: bool = True) -> Iterator[Any]:
+        """Each record, as a message or else as bytes. `is_last` is as in `Source.start`."""
+        source = self.source
+        quiet = contextlib.nullcontext(source.start(is_last=is_last))
+        with source.watched(is_last=is_last) if watched else quiet as file:
+            yield from self._read(file)
+
+    def survey(self, *, is_last: bool = True) -> Survey:
+        """The features of Examples."""
+        from tfproto import examples
+
+        if self.format in get_args(Framing):
+            with self.source.watched(is_last=is_last) as file:
+                return examples.survey(file, framing=cast(Framing, self.format))
+
+        import tempfile
+
+        # Given messages, the survey would hold them all in memory.
+        with tempfile.TemporaryFile() as file:
+            records.write(file, self.items(is_last=is_last))
+            file.seek(0)
+            return examples.survey(file)
+
+    def require_type(self) -> type[Message]:
+        if self.type is None:
+            raise ValueError(f"the records in {self.name!r} are of no usual type; pass its type")
+        return self.type
+
+    def _find_type(self, types: Types) -> type[Message] | None:
+        reader = records.read(self.source.start(), framing=cast(Framing, self.format))
+        return types.named or types.of_records(self.name, _sample(reader), "binary")
+
+    def _read(self, file: Any) -> Iterator[Any]:
+        try:
+            yield from records.read(file, self.type, framing=cast(Framing, self.format))
+        except TruncatedRecordError:
+            if self.type_name != "tensorflow.Event":
+                raise
+            self.is_unfinished = True
+
+
+class JsonLines(Records):
+    def _find_type(self, types: Types) -> type[Message]:
+        samples = _sample(line for _, line in self._lines(self.source.start()))
+        # The first line alone is enough to go on, and a later fault is then named by its line.
+        found = types.of_records(self.name, samples, "json")
+        if found := found or types.of_records(self.name, samples[:1], "json"):
+            return found
+        raise DecodeError(
+            f"the first line of {self.name!r} is not the ProtoJSON of a usual type, such as "
+            '{"features": {"feature": {...}}} for an Example; pass its type'
+        )
+
+    def _read(self, file: Any) -> Iterator[Message]:
+        parse = self.require_type().from_json
+        for number, line in self._lines(file):
+            try:
+                yield parse(line)
+            except DecodeError as error:
+                reason = str(error).replace("line 1,", f"line {number},", 1)
+                raise DecodeError(f"{self.name!r}: {reason}") from None
+
+    def _lines(self, file: Any) -> Iterator[tuple[int, bytes]]:
+        """The lines that are not blank, as UTF-8, with their numbers."""
+        pieces = chunks(file)
+        first = next(pieces, b"")
+        pieces = itertools.chain([first], pieces)
+        if _sniff.encoding(first) == "utf-16":
+            pieces = map(str.encode, codecs.iterdecode(pieces, "utf-16"))
+        numbers, open_line = itertools.count(1), bytearray()
+        for piece in itertools.chain(pieces, [b"\n"]):
+            start, *lines = piece.split(b"\n")
+            open_line += start
+            if len(open_line) > MAX_RECORD_SIZE:
+                raise DecodeError(f"{self.name!r} has a line over the limit of 2 GiB")
+            if lines:
+                lines, open_line = [bytes(open_line), *lines[:-1]], bytearray(lines[-1])
+                yield from (
+                    (n, line) for line, n in zip(lines, numbers, strict=False) if line.strip()
+                )
+
+
+def _sample(items: Iterable[bytes]) -> list[bytes]:
+    """The first records. A fault among them is raised later, when the file is read."""
+    samples, size = [], 0
+    with contextlib.suppress(DecodeError):
+        for item in itertools.islice(items, SAMPLES):
+            samples.append(item)
+            if (size := size + len(item)) > SAMPLE_BYTES:
+                break
+    return samples
+
+
+def _format(source: Source) -> str | None:
+    """The format of a file of records, by its content or else by its name."""
+    head = source.head(_sniff.HEAD)
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    try:
+        if next(records.read(source.start()), None) is not None:
+            return "tfrecord"
+    except TruncatedRecordError:
+        if len(head) >= HEADER:
+            return "tfrecord"
+    except DecodeError:
+        pass
+    if _sniff.is_json_lines(head):
+        return "jsonl"
+    named = format_from_name(source.name)
+    if named is None or named in _sniff.FORMAT_NAMES:
+        return None
+    if (what := _sniff.describe_start(head)) and not (named == "tfrecord" and "gzip" in what):
+        raise DecodeError(f"{source.name!r} seems to be {what}")
+    return named
+
+
+def _single(source: Source, format: str | None, types: Types) -> Single:
+    name, data = source.name, source.whole()
+    formats = [cast(_sniff.Format, format)] if format else _sniff.likely_formats(data)
+    # The name's format is tried too, and its error is the one to give if the content says little.
+    if not format and (named := _sniff.format_from_name(name)) and named not in formats:
+        formats.insert(0 if formats == ["binary"] else 1, named)
+    type = types.named or (types.among_own(name, [data], formats[0]) if types.own else None)
+    return Single(name, _files.interpret(name, data, type, formats))
+
+
+def is_log_folder(path: str) -> bool:
+    models = (os.path.join(path, name) for name in _files.SAVED_MODEL_FILES)
+    return path != STANDARD and os.path.isdir(path) and not any(map(os.path.exists, models))
+
+
+def logs_in(folder: str) -> list[str]:
+    from tfproto import events
+
+    try:
+        return [str(file) for files in events.runs(folder).values() for file in files]
+    except FileNotFoundError:
+        raise ValueError(f"the folder {folder!r} holds no SavedModel and no event logs") from None
+
+
+@contextlib.contextmanager
+def open_input(path: str, options: Namespace, types: Types) -> Iterator[Single | Records]:
+    if is_log_folder(path):
+        first = logs_in(path)[0]
+        raise ValueError(f"{path!r} is a folder of event logs; name one file, such as {first!r}")
+    with contextlib.ExitStack() as exits:
+        source = Source(path if path == STANDARD else _files.message_file(path), exits)
+        format = options.format or _format(source)
+        if format == "parquet":
+            from tfproto.cli.parquet import ParquetRows
+
+            yield ParquetRows(source, types, options.round_floats)
+        elif format is None or format in _sniff.FORMAT_NAMES:
+            yield _single(source, format, types)
+        else:
+            yield (JsonLines if format == "jsonl" else Records)(source, format, types)
