@@ -1,7 +1,7 @@
 """Run benchmark suites and print their tables: `python benches/run.py [SUITE...] [--publish]`.
 
-A suite is a module in `suites/` whose `rows()` yields `harness.Row`s. The first line of its
-docstring is its heading, and the rest is its method.
+A suite is a module in `suites/` whose `rows()` yields `harness.Row`s, or whose `table()` yields
+lines of Markdown. The first line of its docstring is its heading, and the rest is its method.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness import Row
@@ -48,15 +49,23 @@ def table_line(row: Row) -> str:
     return f"| {row.work} | {row.input} | {duration(row.ours)} | {ratios} |"
 
 
+def ratio_table(rows: Iterable[Row]) -> Iterator[str]:
+    yield "| Work | Input | tfproto | Times as fast as |"
+    yield "|---|---|--:|---|"
+    yield from map(table_line, rows)
+
+
 def run_suite(name: str, publish: bool) -> None:
     sys.path.append(str(HERE.parent / "tests"))
-    suite = importlib.import_module(f"suites.{name}")
-    lines = [f"## {inspect.getdoc(suite)}", "", "| Work | Input | tfproto | Times as fast as |"]
-    lines.append("|---|---|--:|---|")
-    print(*lines, sep="\n")
-    for row in suite.rows():
-        lines.append(table_line(row))
-        print(lines[-1], flush=True)
+    try:
+        suite = importlib.import_module(f"suites.{name}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"The suite {name} needs {error.name}. See {PAGE.name}.")
+    lines = [f"## {inspect.getdoc(suite)}", ""]
+    print("", *lines, sep="\n")
+    for line in suite.table() if hasattr(suite, "table") else ratio_table(suite.rows()):
+        lines.append(line)
+        print(line, flush=True)
     if publish:
         start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
         section = "\n".join([start, *lines, end])
@@ -72,9 +81,13 @@ def main() -> None:
     if len(args.suites) == 1 and MALLOC.items() <= os.environ.items():
         return run_suite(args.suites[0], args.publish)
     # Each suite gets a process of its own, since some peers cannot be imported together.
+    failed = []
     for name in args.suites:
         command = [sys.executable, __file__, name, *["--publish"] * args.publish]
-        subprocess.run(command, env=os.environ | MALLOC, check=True)
+        if subprocess.run(command, env=os.environ | MALLOC).returncode:
+            failed.append(name)
+    if failed:
+        sys.exit(f"These suites did not finish: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,16 @@
-"""Print the memory that streaming takes on a small and on a 2 GB file. It needs Linux."""
+"""Memory while streaming
+
+How far a new process's peak resident memory rises while it reads a file of Examples with 40
+scalars, 4,096 to a batch. It needs Linux.
+"""
 
 import multiprocessing
 import re
-import sys
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
-
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from example_shapes import scalar_columns
 from tfproto import examples, records
@@ -34,20 +35,16 @@ def growth(reader: str, path: Path) -> str:
     return f"{(kilobytes('VmHWM') - before) / 1024:.0f} MiB"
 
 
-def main() -> None:
+def table() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, "small"), Path(folder, "large")]
         for path, batches in zip(paths, [4, 48], strict=True):
             examples.write(path, [scalar_columns(ROWS)] * batches)
         sizes = (f"{path.stat().st_size / 1e9:.2f} GB" for path in paths)
-        print("| Peak growth, 40 scalars, 4,096 a batch", *sizes, sep=" | ", end=" |\n")
-        print("|---|--:|--:|")
+        yield f"| Reader | {' | '.join(sizes)} |"
+        yield "|---|--:|--:|"
         # Each read gets a new process, which has freed nothing that it could use again.
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             for reader in READERS:
                 peaks = (pool.apply(growth, (reader, path)) for path in paths)
-                print(f"| {reader}", *peaks, sep=" | ", end=" |\n")
-
-
-if __name__ == "__main__":
-    main()
+                yield f"| {reader} | {' | '.join(peaks)} |"
