@@ -2,10 +2,8 @@ import io
 import os
 import random
 
-import duckdb
 import ml_dtypes
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -129,8 +127,12 @@ def test_feature_lists_from_arrays():
     ]
 
 
+def through_polars(table):
+    return pytest.importorskip("polars").DataFrame(table)
+
+
 @pytest.mark.parametrize(
-    "through", [pa.table, pl.DataFrame, lambda table: pa.table(table).to_reader(7)]
+    "through", [pa.table, through_polars, lambda table: pa.table(table).to_reader(7)]
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_round_trip_through_arrow(seed, through):
@@ -141,6 +143,7 @@ def test_round_trip_through_arrow(seed, through):
 
 
 def test_from_duckdb():
+    duckdb = pytest.importorskip("duckdb")
     query = duckdb.sql("select i, [i::float, 2] as f, i::varchar as s from range(2) t(i)")
     assert features_of(written(query)[1]) == {"i": [1], "f": [1.0, 2.0], "s": [b"1"]}
 

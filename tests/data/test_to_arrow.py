@@ -1,7 +1,5 @@
 import random
 
-import duckdb
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -74,6 +72,7 @@ def test_recursive_field_is_bytes():
 
 
 def test_polars_and_duckdb():
+    pl, duckdb = map(pytest.importorskip, ["polars", "duckdb"])
     kernels = tfproto.to_arrow(KernelDef, KERNELS.kernel)
     on_cpu = sum(kernel.device_type == "CPU" for kernel in KERNELS.kernel)
     assert len(kernels) == len(KERNELS.kernel)
