@@ -4,7 +4,7 @@ Usage: python examples/critical_path.py COST_GRAPH
 """
 
 import argparse
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 
 import tfproto
 from tfproto.messages import CostGraphDef
@@ -33,7 +33,10 @@ def critical_path(graph: CostGraphDef) -> list[CostGraphDef.Node]:
 
 def main(cost_graph: str) -> None:
     graph = tfproto.load(cost_graph, CostGraphDef)
-    path = critical_path(graph)
+    try:
+        path = critical_path(graph)
+    except CycleError:
+        raise SystemExit("the graph has a loop, so it has no longest path") from None
     cost, total = (sum(node.compute_cost for node in nodes) for nodes in (path, graph.node))
     print(f"{len(path)} of {len(graph.node)} nodes take {cost:,} of {total:,} microseconds")
     for node in path:

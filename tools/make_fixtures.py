@@ -106,13 +106,16 @@ def write_logs() -> None:
             tf.summary.histogram("weights", [1.0, 2.0, 2.0], 19, buckets=2)
             tf.summary.text("note", "done", 19)
         writer.close()
-    with log_folder("tf1") as folder, tf.Graph().as_default():
-        # This writer leaves out the metadata of a tag that it has seen.
-        with tf.compat.v1.summary.FileWriter(folder) as old_writer:
-            for step in range(5):
-                simple = tf.compat.v1.Summary(value=[{"tag": "loss", "simple_value": 5 - step}])
-                old_writer.add_summary(simple, step)
-                old_writer.add_summary(scalar_pb("rate", 0.5**step).SerializeToString(), step)
+    # This writer leaves out the metadata of a tag that it has seen.
+    with (
+        log_folder("tf1") as folder,
+        tf.Graph().as_default(),
+        tf.compat.v1.summary.FileWriter(folder) as old_writer,
+    ):
+        for step in range(5):
+            simple = tf.compat.v1.Summary(value=[{"tag": "loss", "simple_value": 5 - step}])
+            old_writer.add_summary(simple, step)
+            old_writer.add_summary(scalar_pb("rate", 0.5**step).SerializeToString(), step)
 
 
 def write_examples() -> None:

@@ -102,7 +102,7 @@ def likely_formats(data: bytes) -> list[Format]:
 def is_json_lines(head: bytes) -> bool:
     """Whether an object on the first line is followed by another."""
     text = head.decode(encoding(head), "ignore")
-    return bool(re.match(r"\s*\{.*\}\s*\n\{", text))
+    return bool(re.match(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]+\{", text))
 
 
 def is_record_file(data: bytes) -> bool:

@@ -48,10 +48,11 @@ def from_numpy(array: ArrayLike, dtype: DataType | DTypeLike | None = None) -> T
     else:
         values, number = _converted(array, dtype)
     fields: dict[str, Any]
+    # A string takes two bytes at the least.
+    if (size := values.size * (2 if number == DataType.DT_STRING else values.itemsize)) >= 2**31:
+        raise EncodeError(f"an array of {size} bytes is over a message's limit of 2 GiB")
     if number == DataType.DT_STRING:
         fields = {"string_val": _strings(values.ravel().tolist())}
-    elif values.nbytes >= 2**31:
-        raise EncodeError(f"an array of {values.nbytes} bytes is over a message's limit of 2 GiB")
     else:
         values = values.astype(native.array_dtype(number), copy=False)
         fields = _one_value(values, number) if values.size == 1 else {}

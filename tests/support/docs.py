@@ -2,8 +2,10 @@
 
 import contextlib
 import re
+import runpy
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 from support.real_files import FIXTURES
 
@@ -25,3 +27,8 @@ def run_page(name, folder):
     with contextlib.chdir(folder):
         for block in python_blocks(path):
             exec(compile(block, path, "exec"), namespace)
+
+
+def recipe(name):
+    """The names that a script in examples/ defines."""
+    return SimpleNamespace(**runpy.run_path(ROOT / "examples" / f"{name}.py"))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import io
 import itertools
 import os
 from argparse import Namespace
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_args
 from tfproto import DecodeError, Message, TruncatedRecordError, _files, _sniff, records
 from tfproto._sources import MAX_RECORD_SIZE, Framing
 from tfproto.cli.formats import format_from_name
-from tfproto.cli.sources import STANDARD, Source, chunks
+from tfproto.cli.sources import STANDARD, Source, buffered, opened
 from tfproto.cli.types import Types
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ class Records:
 
 class JsonLines(Records):
     def _find_type(self, types: Types) -> type[Message]:
+        self._head = self.source.head(2)
         samples = _sample(line for _, line in self._lines(self.source.start()))
         # The first line alone is enough to go on, and a later fault is then named by its line.
         found = types.of_records(self.name, samples, "json")
@@ -107,22 +108,13 @@ class JsonLines(Records):
 
     def _lines(self, file: Any) -> Iterator[tuple[int, bytes]]:
         """The lines that are not blank, as UTF-8, with their numbers."""
-        pieces = chunks(file)
-        first = next(pieces, b"")
-        pieces = itertools.chain([first], pieces)
-        if _sniff.encoding(first) == "utf-16":
-            pieces = map(str.encode, codecs.iterdecode(pieces, "utf-16"))
-        numbers, open_line = itertools.count(1), bytearray()
-        for piece in itertools.chain(pieces, [b"\n"]):
-            start, *lines = piece.split(b"\n")
-            open_line += start
-            if len(open_line) > MAX_RECORD_SIZE:
-                raise DecodeError(f"{self.name!r} has a line over the limit of 2 GiB")
-            if lines:
-                lines, open_line = [bytes(open_line), *lines[:-1]], bytearray(lines[-1])
-                yield from (
-                    (n, line) for line, n in zip(lines, numbers, strict=False) if line.strip()
-                )
+        encoding = _sniff.encoding(self._head)
+        with opened(file) as stream:
+            # The parser names the line of a byte that is not UTF-8.
+            text = io.TextIOWrapper(buffered(stream), encoding, "surrogateescape")
+            for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_SIZE), ""), 1):
+                if not line.isspace():
+                    yield number, line.rstrip("\n").encode(errors="surrogateescape")
 
 
 def _sample(items: Iterable[bytes]) -> list[bytes]:

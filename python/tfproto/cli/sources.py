@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -52,7 +53,7 @@ class Source:
         if self._pipe is None:
             return _files.read_whole(self.name)
         pieces, size = [], 0
-        for piece in chunks(self.start(is_last=True)):
+        for piece in _chunks(self.start(is_last=True)):
             pieces.append(piece)
             if (size := size + len(piece)) > _files.MAX_BINARY_SIZE:
                 raise ValueError(f"{self.name!r} is over the limit of 2 GiB for a piped message")
@@ -62,7 +63,7 @@ class Source:
         """A path or a file that holds everything."""
         if self._pipe is None:
             return self.name
-        for _ in chunks(self.start()):
+        for _ in _chunks(self.start()):
             pass
         return self._kept
 
@@ -80,10 +81,28 @@ class _Replay:
         return data
 
 
+class _Raw(io.RawIOBase):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any, /) -> int:
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def buffered(stream: Any) -> IO[bytes]:
+    """A full file object for a stream that has only `read`."""
+    return io.BufferedReader(_Raw(stream), 1 << 16)
+
+
 def opened(source: Any) -> contextlib.AbstractContextManager[Any]:
     return open(source, "rb") if isinstance(source, str) else contextlib.nullcontext(source)
 
 
-def chunks(source: Any) -> Iterator[bytes]:
+def _chunks(source: Any) -> Iterator[bytes]:
     with opened(source) as stream:
         yield from iter(lambda: stream.read(1 << 20), b"")
