@@ -215,9 +215,9 @@ impl<'t> Parser<'t> {
             }
             WellKnown::FieldMask => {
                 let paths = self.string_as("paths in camel case", strings::parse_path)?;
-                paths
-                    .split_terminator(',')
-                    .for_each(|p| _ = self.out.bytes(&fields[0], p.as_bytes()));
+                for path in paths.split(',').filter(|_| !paths.is_empty()) {
+                    self.out.bytes(&fields[0], path.as_bytes());
+                }
                 Ok(())
             }
         }

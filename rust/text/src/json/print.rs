@@ -212,11 +212,14 @@ impl Printer {
                 }
             }
             WellKnown::FieldMask => {
-                let paths = level.get(&fields[0]).iter().map(|item| {
+                let items = level.get(&fields[0]);
+                let paths = items.iter().map(|item| {
                     let path = String::from_utf8_lossy(item.bytes);
                     let refuse =
                         || unprintable(format_args!("JSON cannot hold the path {}", Quoted(&path)));
-                    strings::print_path(&path).map_or_else(refuse, Ok)
+                    // One empty path would read back as none.
+                    let is_lost = path.is_empty() && items.len() == 1;
+                    strings::print_path(&path).filter(|_| !is_lost).map_or_else(refuse, Ok)
                 });
                 self.string(&fields[0], paths.collect::<Result<Vec<_>>>()?.join(",").as_bytes())
             }
