@@ -29,6 +29,8 @@ pub fn check_declarations(file: &FileDescriptorProto) -> Result<()> {
         return refuse_editions(file.name());
     }
     require(file.name().len() <= MAX_NAME, file.name(), "the file's name is too long")?;
+    let is_known = file.syntax.is_none() || is_proto3(file);
+    require(is_known, file.name(), "its syntax is neither proto2 nor proto3")?;
     if let Some(package) = &file.package {
         package.split('.').try_fold(String::new(), |scope, part| full_name(&scope, part))?;
     }
