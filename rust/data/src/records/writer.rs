@@ -3,6 +3,7 @@
 use flate2::{Compress, FlushCompress, Status};
 use tfproto_core::interrupt;
 
+use super::compression::PROBE;
 use super::{Compression, Framing};
 use crate::{Error, Result};
 
@@ -14,11 +15,13 @@ pub struct Writer {
     /// Framed records that have not been handed over.
     pending: Vec<u8>,
     deflater: Option<Compress>,
+    has_begun: bool,
 }
 
 impl Writer {
     pub fn new(framing: Framing, compression: Option<Compression>) -> Self {
-        Self { framing, pending: Vec::new(), deflater: compression.map(Compression::deflater) }
+        let deflater = compression.map(Compression::deflater);
+        Self { framing, pending: Vec::new(), deflater, has_begun: false }
     }
 
     #[inline]
@@ -59,9 +62,21 @@ impl Writer {
         self.drain(FlushCompress::Finish)
     }
 
+    fn take_plain(&mut self) -> Vec<u8> {
+        let mut bytes = std::mem::take(&mut self.pending);
+        // A delimited file can start as a compressed one does, and would be read as that. Its first
+        // length then has one byte, and means the same to any reader with a second byte of zero.
+        let head = &bytes[..bytes.len().min(PROBE)];
+        if !self.has_begun && Compression::detect(self.framing, head).is_some() {
+            bytes.splice(..1, [bytes[0] | 0x80, 0]);
+        }
+        self.has_begun |= !bytes.is_empty();
+        bytes
+    }
+
     fn drain(&mut self, flush: FlushCompress) -> Result<Vec<u8>> {
         let Some(deflater) = &mut self.deflater else {
-            return Ok(std::mem::take(&mut self.pending));
+            return Ok(self.take_plain());
         };
         let (mut rest, mut out) = (&self.pending[..], Vec::new());
         loop {
