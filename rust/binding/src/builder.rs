@@ -27,7 +27,9 @@ impl Builder {
         prototype: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, Self>> {
         let draft = match prototype.filter(|prototype| !prototype.is_none()) {
-            Some(prototype) => class.expect_instance(prototype, "the prototype must be")?.draft(py),
+            Some(prototype) => {
+                class.expect_instance(prototype, "the prototype must be")?.draft(py)?
+            }
             None => Draft::new(class.ty),
         };
         class.builder_subtype(py)?.instance(py, Self { class, draft: Exclusive::new(draft) })

@@ -6,7 +6,7 @@ use pyo3::types::PyList;
 use tfproto_core::{Draft, Field, Message, Shape, Value};
 
 use crate::class::{Class, Member};
-use crate::convert::{Reader, lend};
+use crate::convert::{Growth, Reader, lend};
 use crate::errors::OrRaise;
 use crate::unknown;
 
@@ -32,30 +32,40 @@ impl Edit {
                 draft.clear(member.unwrap_or(field));
             }
             Self::Push(element) => draft.push(field, element),
-            Self::Extend(more) => draft.level().modify(field, |value| value.extend(more)),
+            Self::Extend(more) => draft.extend(field, more),
             Self::Put(key, value) => draft.put(field, key, value),
-            Self::Remove(key) => draft.level().remove(field, &key),
+            Self::Remove(key) => draft.remove(field, &key),
         }
     }
 }
 
-/// Sets a field from Python's usual objects, with no copy of them on the way. This calls no Python.
+/// Sets a field from Python's usual objects, with no copy of them on the way.
 ///
 /// If it gives `false`, the field holds any value, and has to be set in the general way.
 #[inline(always)]
-fn try_set(draft: &mut Draft<'_>, member: &'static Member, object: &Bound<'_, PyAny>) -> bool {
+fn try_set(
+    draft: &mut Draft<'_>,
+    member: &'static Member,
+    object: &Bound<'_, PyAny>,
+) -> PyResult<bool> {
     let field = member.field;
-    match field.shape {
-        Shape::Singular => matches!(&lend(member, object), Some(value) if draft.try_set(field, value)),
-        Shape::Repeated if !field.packed => object.cast_exact::<PyList>().is_ok_and(|list| {
-            let push = |draft: &mut Draft<'_>, item| {
-                matches!(&lend(member, &item), Some(value) if draft.try_push(field, value))
-            };
-            draft.clear(field);
-            list.iter().all(|item| push(draft, item))
-        }),
-        _ => false,
+    let list = match (field.shape, object.cast_exact::<PyList>()) {
+        (Shape::Singular, _) => {
+            return Ok(matches!(&lend(member, object), Some(value) if draft.try_set(field, value)));
+        }
+        (Shape::Repeated, Ok(list)) if !field.packed => list,
+        _ => return Ok(false),
+    };
+    draft.clear(field);
+    let mut growth = Growth::default();
+    for item in list {
+        match &lend(member, &item) {
+            Some(value) if draft.try_push(field, value) => growth.add(value),
+            _ => return Ok(false),
+        }
+        growth.step(|| Ok(()))?;
     }
+    Ok(true)
 }
 
 /// Sets fields by name, as one call's keywords or one dict's entries do. `None` clears a field.
@@ -86,7 +96,7 @@ impl Assignments {
         if field.oneof.is_some() {
             self.claim_oneof(field)?;
         }
-        if !try_set(&mut self.draft, member, value) {
+        if !try_set(&mut self.draft, member, value)? {
             self.draft.set(field, Reader::nested(member, self.depth).field(value)?);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tfproto_core::{Error, Field};
@@ -45,6 +45,7 @@ pub fn from_core(error: Error) -> PyErr {
         }),
         Error::TooDeep | Error::TooLarge => exception("EncodeError", &message, |_| Ok(())),
         Error::Schema(_) => exception("SchemaError", &message, |_| Ok(())),
+        Error::OutOfMemory => PyMemoryError::new_err(message),
         Error::Interrupted => {
             RAISED_BY_SIGNAL.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
         }

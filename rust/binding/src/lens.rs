@@ -6,11 +6,11 @@ use pyo3::types::PyString;
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use tfproto_core::message::lens::{Change, update};
 use tfproto_core::message::path::{Path, Segment};
-use tfproto_core::{Field, Message, Shape, Value};
+use tfproto_core::{Error, Field, MAX_DEPTH, Message, Shape, Value};
 
 use crate::class::{Class, Member};
 use crate::convert::{Reader, element_to_python, to_python};
-use crate::errors::{Raised, type_name};
+use crate::errors::{Raised, from_core, type_name};
 use crate::message::find_member;
 use crate::raw::{self, Origin};
 
@@ -75,8 +75,13 @@ impl Lens {
         Self { root: self.root, path, focus }
     }
 
-    fn field(&self, member: &'static Member) -> Self {
-        self.then(Segment::Field(member.field), Focus::Field(member))
+    /// No message reaches past the limit on depth, and an update recurses along its path.
+    fn field(&self, member: &'static Member) -> PyResult<Self> {
+        let fields = self.path.0.iter().filter(|segment| matches!(segment, Segment::Field(_)));
+        if fields.count() > MAX_DEPTH {
+            return Err(from_core(Error::TooDeep));
+        }
+        Ok(self.then(Segment::Field(member.field), Focus::Field(member)))
     }
 
     fn place(&self) -> String {
@@ -164,7 +169,7 @@ impl Lens {
             Focus::Field(member) | Focus::Element(member) => member.known_child(),
         };
         match class.and_then(|class| class.attribute_at(name.as_ptr().addr())) {
-            Some(member) => lens.field(member).into_bound_py_any(this.py()),
+            Some(member) => lens.field(member)?.into_bound_py_any(this.py()),
             None => raw::plain_attribute(this, name),
         }
     }
@@ -173,14 +178,14 @@ impl Lens {
         let class = self.class(name.py())?;
         let missing = || PyAttributeError::new_err(class.no_such_field(name));
         let member = class.member_named(name).ok_or_else(missing)?;
-        Ok(self.field(member))
+        self.field(member)
     }
 
     /// An element by index, a map's value by key, or a field or extension by descriptor.
     fn __getitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<Self> {
         if key.is_instance_of::<crate::descriptors::FieldDescriptor>() {
             let member = find_member(self.class(key.py())?, key)?;
-            return Ok(self.field(member));
+            return self.field(member);
         }
         let member = self.container("[...]")?;
         let segment = match member.field.shape {

@@ -33,6 +33,7 @@ mod work;
 use pyo3::prelude::*;
 use raw::PyMessage;
 
+#[cfg(not(feature = "system-allocator"))]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

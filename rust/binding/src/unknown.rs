@@ -3,13 +3,15 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyList, PyType};
+use pyo3::types::{PyList, PyType};
 use tfproto_core::message::canonical_unknown;
 use tfproto_core::wire::{MAX_NUMBER, Payload, Records};
 use tfproto_core::{Level, check};
 
 use crate::errors::{OrRaise, type_name};
+use crate::raw;
 use crate::schema::bundled;
+use crate::work::pace;
 
 /// The keyword of constructors, and the key in dicts. A field of this name takes an underscore.
 pub const KEYWORD: &str = "unknown_fields";
@@ -20,7 +22,7 @@ fn set_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
 }
 
 pub fn to_python<'py>(py: Python<'py>, encoded: &[u8]) -> PyResult<Bound<'py, PyAny>> {
-    set_class(py)?.call_method1("_of_valid", (PyBytes::new(py, encoded),))
+    set_class(py)?.call_method1("_of_valid", (raw::bytes(py, encoded)?,))
 }
 
 pub fn from_python(set: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
@@ -63,6 +65,7 @@ fn split_fields<'py>(py: Python<'py>, encoded: &[u8]) -> PyResult<Bound<'py, PyL
             Payload::Delimited(bytes) => fields.append((number, 3, bytes)),
             Payload::Group(body) => fields.append((number, 4, body)),
         }?;
+        pace(py, fields.len())?;
     }
     Ok(fields)
 }
@@ -100,8 +103,8 @@ fn join_fields(fields: Vec<(i128, u8, Bound<'_, PyAny>)>) -> PyResult<Vec<u8>> {
 /// The deterministic form of encoded fields.
 #[pyfunction]
 #[pyo3(signature = (encoded, /))]
-fn sort_fields(encoded: &[u8]) -> Vec<u8> {
-    canonical_unknown(encoded)
+fn sort_fields(encoded: &[u8]) -> PyResult<Vec<u8>> {
+    canonical_unknown(encoded).or_raise()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

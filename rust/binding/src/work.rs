@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use pyo3::exceptions::PyValueError;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
+use tfproto_core::interrupt::STEPS;
 
 /// On fewer bytes than this, getting the GIL back could take far longer than the work.
 const LARGE: usize = 128 << 10;
@@ -17,6 +19,27 @@ pub fn detach_if_large<R: Ungil>(
     work: impl Ungil + FnOnce() -> R,
 ) -> R {
     if bytes < LARGE { work() } else { py.detach(work) }
+}
+
+/// Lets Ctrl-C stop a loop over Python's objects, which is in its round `count`.
+#[inline(always)]
+pub fn pace(py: Python<'_>, count: usize) -> PyResult<()> {
+    if count % STEPS == STEPS - 1 { py.check_signals() } else { Ok(()) }
+}
+
+/// A list of what `make` gives for each item. Ctrl-C can stop it.
+#[inline]
+pub fn paced_list<'py, T, R: IntoPyObject<'py>>(
+    py: Python<'py>,
+    items: impl IntoIterator<Item = T>,
+    mut make: impl FnMut(T) -> PyResult<R>,
+) -> PyResult<Bound<'py, PyList>> {
+    let list = PyList::empty(py);
+    for (count, item) in items.into_iter().enumerate() {
+        list.append(make(item)?)?;
+        pace(py, count)?;
+    }
+    Ok(list)
 }
 
 /// Checks a `threads=` argument.

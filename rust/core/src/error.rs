@@ -1,5 +1,6 @@
 //! Every way in which the core can fail.
 
+use std::collections::TryReserveError;
 use std::fmt;
 
 use crate::{MAX_DEPTH, MAX_SIZE};
@@ -18,6 +19,14 @@ pub enum Error {
     Schema(String),
     /// The [`crate::interrupt`] hook asked to stop.
     Interrupted,
+    /// The system refused memory for values that are far larger than their input.
+    OutOfMemory,
+}
+
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
+        Self::OutOfMemory
+    }
 }
 
 impl fmt::Display for Error {
@@ -28,6 +37,7 @@ impl fmt::Display for Error {
             Self::TooLarge => Fault::TooLarge.fmt(f),
             Self::Schema(reason) => f.write_str(reason),
             Self::Interrupted => f.write_str("interrupted"),
+            Self::OutOfMemory => f.write_str("out of memory"),
         }
     }
 }

@@ -9,7 +9,11 @@ use crate::{Error, Result};
 /// The hook may have to wait for the GIL, so it is asked no more often than this.
 const INTERVAL: Duration = Duration::from_millis(100);
 /// Roughly the bytes handled between two looks at the clock.
-pub(crate) const STRIDE: usize = 1 << 20;
+pub const STRIDE: usize = 1 << 20;
+/// What a step costs beyond its bytes, since a run of empty messages takes time too.
+const STEP_COST: usize = 16;
+/// The most steps between two looks at the clock.
+pub const STEPS: usize = STRIDE / STEP_COST;
 
 static HOOK: OnceLock<fn() -> bool> = OnceLock::new();
 
@@ -45,13 +49,25 @@ pub fn poll() -> Result<()> {
 pub struct Ticker(usize);
 
 impl Ticker {
+    /// Counts one step, which handles `bytes`.
     #[inline]
     pub fn tick(&mut self, bytes: usize) -> Result<()> {
-        self.0 += bytes;
+        self.tick_with(bytes, || Ok(()))
+    }
+
+    /// The same, with a call of `make_room` before each poll. Containers that it grows by [`STEPS`]
+    /// elements never have to grow in between, where a lack of memory would end the process.
+    #[inline]
+    pub fn tick_with(
+        &mut self,
+        bytes: usize,
+        make_room: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        self.0 += bytes + STEP_COST;
         if self.0 < STRIDE {
             return Ok(());
         }
         self.0 = 0;
-        poll()
+        make_room().and_then(|()| poll())
     }
 }

@@ -212,7 +212,7 @@ fn scalar(tag: &str, tensor: &Item) -> Result<f64> {
     let unfit = |reason: &str| Error::Value(format!("the scalar {}: {reason}", quote(tag)));
     let Kind::Message(ty) = tensor.field.kind else { return Err(unfit("it is no tensor")) };
     let message = Message::checked(ty, Chunk::borrowed(tensor.bytes), MAX_DEPTH as u8);
-    match Tensor::read(&message.level()) {
+    match Tensor::read(&*message.level()?) {
         Ok(tensor) => tensor.scalar().ok_or_else(|| unfit("it is not one real number")),
         Err(Error::Value(reason) | Error::Type(reason)) => Err(unfit(&reason)),
         Err(other) => Err(other),

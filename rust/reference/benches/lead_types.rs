@@ -15,7 +15,7 @@ fn on_each_sample<T: Lead>(bencher: Bencher, work: impl Fn(&[u8])) {
 }
 
 fn decode_every_level(message: &Message) {
-    let level = message.level();
+    let level = message.level().unwrap();
     black_box(&level)
         .fields()
         .iter()

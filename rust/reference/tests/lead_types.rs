@@ -15,7 +15,7 @@ fn parse<T: Lead>(bytes: &[u8]) -> Message<'_> {
 /// Decodes every level through `prost::Message`, and encodes each one again.
 fn rebuild<'a>(message: &Message<'a>) -> Message<'a> {
     let mut level = Level::new(message.ty());
-    for (field, value) in message.to_level().fields() {
+    for (field, value) in message.to_level().unwrap().fields() {
         let renew = |value: &Value<'a>| match value.message() {
             Some(child) => Value::Message(rebuild(child)),
             None => value.clone(),
@@ -126,7 +126,7 @@ fn edits_in_any_order_write_what_prost_writes() {
     let text = |text: &'static str| Value::Bytes(Chunk::borrowed(text.as_bytes()));
     for mut kernel in KernelDef::samples() {
         let bytes = kernel.encode_to_vec();
-        let mut draft = Draft::of(&parse::<KernelDef>(&bytes));
+        let mut draft = Draft::of(&parse::<KernelDef>(&bytes)).unwrap();
         draft.set(field("priority"), Value::Number(-2i64 as u64));
         draft.push(field("host_memory_arg"), text("axis"));
         draft.set(field("op"), text("Renamed"));

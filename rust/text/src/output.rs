@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tfproto_core::interrupt::Ticker;
+use tfproto_core::interrupt::{self, STRIDE};
 use tfproto_core::{Kind, Message};
 
 use crate::cursor::{Class, span};
@@ -32,14 +32,15 @@ impl From<Vec<u8>> for Label {
 
 pub struct Output {
     pub bytes: Vec<u8>,
-    ticker: Ticker,
+    /// The length at which to pause next.
+    next_pause: usize,
 }
 
 impl Output {
     pub fn for_message(message: &Message) -> Self {
         Self {
             bytes: Vec::with_capacity(256 + 6 * message.size().min(1 << 24)),
-            ticker: Ticker::default(),
+            next_pause: STRIDE,
         }
     }
 
@@ -65,10 +66,23 @@ impl Output {
         self.bytes.resize(end, b' ');
     }
 
-    /// Counts one value towards the next look for an interrupt.
+    /// Comes before each value. Now and then it looks for an interrupt, and makes room: indented
+    /// text can be hundreds of times the size of its message.
     #[inline(always)]
     pub fn tick(&mut self) -> Result<()> {
-        Ok(self.ticker.tick(16)?)
+        if self.bytes.len() < self.next_pause { Ok(()) } else { self.pause() }
+    }
+
+    /// Counts input that was scanned, and may have given no output.
+    pub fn count_scan(&mut self, bytes: usize) {
+        self.next_pause = self.next_pause.saturating_sub(bytes);
+    }
+
+    #[cold]
+    fn pause(&mut self) -> Result<()> {
+        self.next_pause = self.bytes.len() + STRIDE;
+        self.bytes.try_reserve(2 * STRIDE).map_err(tfproto_core::Error::from)?;
+        Ok(interrupt::poll()?)
     }
 
     /// Writes an integer or a bool, or an enum's number.

@@ -3,10 +3,13 @@
 use pyo3::buffer::{Element, ElementType, PyUntypedBuffer};
 use pyo3::prelude::*;
 use tfproto_core::message::Packed;
-use tfproto_core::{Field, Kind, Value};
+use tfproto_core::wire::WireType;
+use tfproto_core::{Error, Field, Kind, MAX_SIZE, Value};
 
 use super::floats;
 use super::from_python::in_range;
+use crate::errors::from_core;
+use crate::work::pace;
 
 /// The field's value, if `object` is a flat array in native byte order whose numbers suit the
 /// field. Anything else is read an element at a time, to the same result.
@@ -20,6 +23,11 @@ pub fn packed(field: &Field, object: &Bound<'_, PyAny>) -> PyResult<Option<Value
     let Ok(buffer) = PyUntypedBuffer::get(object) else { return Ok(None) };
     if buffer.dimensions() != 1 || buffer.format().count_bytes() != 1 {
         return Ok(None);
+    }
+    // A broadcast array can have any length in a few bytes.
+    let least = if field.wire == WireType::Varint { 1 } else { 4 };
+    if buffer.item_count() > MAX_SIZE / least {
+        return Err(from_core(Error::TooLarge));
     }
     let array = Array { py: object.py(), buffer: &buffer, kind: field.kind };
     let integer = |number: i128| in_range(field, number);
@@ -57,7 +65,8 @@ impl Array<'_, '_> {
     ) -> PyResult<Option<Value<'static>>> {
         let Ok(typed) = self.buffer.as_typed::<T>() else { return Ok(None) };
         let mut run = Vec::with_capacity(self.buffer.len_bytes());
-        for number in typed.to_vec(self.py)? {
+        for (count, number) in typed.to_vec(self.py)?.into_iter().enumerate() {
+            pace(self.py, count)?;
             self.kind.encode(convert(number)?).put_value(&mut run);
         }
         Ok(Some(Value::Packed(Packed::new(run.into()))))

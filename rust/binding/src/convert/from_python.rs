@@ -14,14 +14,11 @@ use tfproto_core::{
     Value,
 };
 
-use super::{arrays, floats, lend_scalar};
+use super::{Growth, arrays, floats, lend_scalar};
 use crate::class::{Class, Member};
 use crate::edit::Assignments;
 use crate::errors::{field_name, from_core, no_such, type_name};
 use crate::raw;
-
-/// A long iterable looks for Ctrl-C after this many elements.
-const SIGNAL_STRIDE: usize = 1 << 16;
 
 /// Reads values for one field.
 #[derive(Clone, Copy)]
@@ -111,30 +108,25 @@ impl Reader {
             true => Value::unset(field),
             false => Value::List(Vec::with_capacity(expected).into()),
         };
-        for (count, object) in (1..).zip(objects) {
+        let mut growth = Growth::default();
+        for object in objects {
             let object = object?;
             match (&mut value, &lend_scalar(field.kind, &object)) {
                 (Value::Packed(packed), Some(Value::Number(number))) => {
                     packed.push(field.kind, *number)
                 }
-                _ => value.push(field.kind, self.element(&object)?),
+                _ => value.push(field.kind, growth.weigh(self.element(&object)?)),
             }
-            if count % SIGNAL_STRIDE == 0 {
-                object.py().check_signals()?;
-                // Every element takes a byte or more, so this ends an endless iterable.
-                if count > MAX_SIZE {
-                    return Err(from_core(Error::TooLarge));
-                }
-            }
+            growth.step(|| value.make_room())?;
         }
         Ok(value)
     }
 
     fn mapping(self, object: &Bound<'_, PyAny>) -> PyResult<Value<'static>> {
-        let mut map = Map::default();
+        let (mut map, mut growth) = (Map::default(), Growth::default());
         let put = |key: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>| {
-            map.insert(self.key(key)?, self.element(value)?);
-            Ok(())
+            map.insert(growth.weigh(self.key(key)?), growth.weigh(self.element(value)?));
+            growth.step(|| Ok(()))
         };
         if !for_each_entry(object, put)? {
             return Err(wrong_type(self.member.field, "a mapping", object));

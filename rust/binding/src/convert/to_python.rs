@@ -3,14 +3,19 @@
 use std::borrow::Borrow;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyMappingProxy};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyMappingProxy};
 use tfproto_core::message::Numbers;
 use tfproto_core::{Kind, Message, Shape, Value};
 
 use super::floats;
 use crate::class::Member;
+use crate::errors::OrRaise;
 use crate::raw::{self, Origin};
 use crate::schema::once;
+use crate::work::pace;
+
+/// Ctrl-C cannot stop a search for one field, so a larger message has its whole level decoded.
+const SEARCHED: usize = 8 << 20;
 
 /// A field of `message`. A repeated field is a tuple, and a map is read-only.
 #[inline(always)]
@@ -21,6 +26,9 @@ pub fn read_field<'py>(
     origin: Origin<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let Some(mut plain) = message.plain(member.field) else {
+        if message.size() > SEARCHED {
+            return read_from_level(py, member, message, origin);
+        }
         return to_python(py, member, message.get(member.field).as_deref(), origin);
     };
     match member.field.shape {
@@ -34,6 +42,16 @@ pub fn read_field<'py>(
             mapping(py, member, key.kind, std::iter::from_fn(|| plain.next_entry()), origin)
         }
     }
+}
+
+#[cold]
+fn read_from_level<'py>(
+    py: Python<'py>,
+    member: &Member,
+    message: &Message<'static>,
+    origin: Origin<'_>,
+) -> PyResult<Bound<'py, PyAny>> {
+    to_python(py, member, message.to_level().or_raise()?.get(member.field), origin)
 }
 
 /// A whole field's value, where `None` means unset.
@@ -99,7 +117,8 @@ fn mapping<'py>(
     origin: Origin<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let dict = PyDict::new(py);
-    for entry in entries {
+    for (count, entry) in entries.enumerate() {
+        pace(py, count)?;
         let (key, value) = entry.borrow();
         dict.set_item(
             key_to_python(py, key_kind, key)?,
@@ -148,7 +167,7 @@ pub fn key_to_python<'py>(
     let number = value.number();
     Ok(match kind {
         Kind::String => raw::string(py, value.bytes())?,
-        Kind::Bytes => PyBytes::new(py, value.bytes()).into_any(),
+        Kind::Bytes => raw::bytes(py, value.bytes())?.into_any(),
         Kind::Bool => PyBool::new(py, number != 0).to_owned().into_any(),
         Kind::Float => PyFloat::new(py, floats::widen(number as u32)).into_any(),
         Kind::Double => PyFloat::new(py, f64::from_bits(number)).into_any(),

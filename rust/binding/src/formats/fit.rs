@@ -18,13 +18,14 @@ const ELEMENTS: usize = 32;
 /// have a known number but another wire type, and the levels in which a value is overridden.
 #[pyfunction]
 #[pyo3(signature = (message, /))]
-pub fn count_fields(message: &Bound<'_, PyMessage>) -> (usize, usize, usize, usize) {
+pub fn count_fields(message: &Bound<'_, PyMessage>) -> PyResult<(usize, usize, usize, usize)> {
     let root = message.get().view();
     detach_if_large(message.py(), root.size(), || {
         let (mut known, mut unknown, mut clashes, mut repeats) = (0, 0, 0, 0);
         let mut pending = VecDeque::from([root.clone()]);
         for _ in 0..LEVELS {
-            let Some(level) = pending.pop_front().map(|message| message.to_level()) else { break };
+            let Some(message) = pending.pop_front() else { break };
+            let level = message.to_level()?;
             known += level.fields().len();
             repeats += usize::from(level.had_shadowed_data());
             for (number, payload) in Records(level.unknown()) {
@@ -35,8 +36,9 @@ pub fn count_fields(message: &Bound<'_, PyMessage>) -> (usize, usize, usize, usi
             let children = level.fields().iter().flat_map(|(_, v)| v.messages().take(ELEMENTS));
             pending.extend(children.take(LEVELS).cloned());
         }
-        (known, unknown, clashes, repeats)
+        Ok::<_, tfproto_core::Error>((known, unknown, clashes, repeats))
     })
+    .or_raise()
 }
 
 /// The path of the first unknown field, at any depth.

@@ -95,7 +95,7 @@ pub fn print_for_file<'py>(
         printed.push(b'\n');
         Ok(printed)
     })?;
-    Ok(PyBytes::new(message.py(), &printed))
+    raw::bytes(message.py(), &printed)
 }
 
 #[inline]

@@ -2,13 +2,14 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyType};
+use pyo3::types::{PyDict, PyType};
 use tfproto_core::interrupt::Ticker;
 use tfproto_core::{Message, Shape, Value};
 
 use crate::class::{Class, Member};
 use crate::convert::{from_mapping, key_to_python, scalar_to_python};
 use crate::errors::{OrRaise, type_name};
+use crate::work::{pace, paced_list};
 use crate::{PyMessage, raw, unknown};
 
 struct Writer<'py> {
@@ -22,8 +23,8 @@ impl<'py> Writer<'py> {
         class: &'static Class,
         message: &Message<'_>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        self.ticker.tick(message.size() + 1).or_raise()?;
-        let (dict, level) = (PyDict::new(self.py), message.level());
+        self.ticker.tick(message.size()).or_raise()?;
+        let (dict, level) = (PyDict::new(self.py), message.level().or_raise()?);
         for (field, value) in level.fields() {
             let member = &class.members[field.index];
             dict.set_item(&member.key, self.field(member, value)?)?;
@@ -38,15 +39,13 @@ impl<'py> Writer<'py> {
         match member.field.shape {
             Shape::Singular => self.element(member, value),
             Shape::Repeated => {
-                let list = PyList::empty(self.py);
-                for element in value.elements(member.field.kind) {
-                    list.append(self.element(member, &element)?)?;
-                }
-                Ok(list.into_any())
+                let elements = value.elements(member.field.kind);
+                Ok(paced_list(self.py, elements, |one| self.element(member, &one))?.into_any())
             }
             Shape::Map { key: key_field, .. } => {
                 let dict = PyDict::new(self.py);
-                for (key, value) in value.entries() {
+                for (count, (key, value)) in value.entries().iter().enumerate() {
+                    pace(self.py, count)?;
                     dict.set_item(
                         key_to_python(self.py, key_field.kind, key)?,
                         self.element(member, value)?,

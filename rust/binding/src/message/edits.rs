@@ -2,14 +2,14 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyIterator, PyList, PyTuple, PyType};
+use pyo3::types::{PyDict, PyIterator, PyTuple, PyType};
 use tfproto_core::{Draft, Message};
 
 use crate::builder::Builder;
 use crate::class::Class;
 use crate::edit::Assignments;
 use crate::errors::{OrRaise, Raised};
-use crate::work::detach_if_large;
+use crate::work::{detach_if_large, paced_list};
 use crate::{PyMessage, lens, unknown};
 
 impl Class {
@@ -35,8 +35,11 @@ impl Class {
 
 impl PyMessage {
     #[inline(always)]
-    pub fn draft(&self, py: Python<'_>) -> Draft<'static> {
-        Draft::copy_of(self.view()).unwrap_or_else(|| self.share(py).to_level().into())
+    pub fn draft(&self, py: Python<'_>) -> PyResult<Draft<'static>> {
+        match Draft::copy_of(self.view()) {
+            Some(draft) => Ok(draft),
+            None => self.share(py).to_level().map(Draft::from).or_raise(),
+        }
     }
 
     /// A copy with the changes that `edit` makes.
@@ -46,7 +49,7 @@ impl PyMessage {
         py: Python<'py>,
         edit: impl FnOnce(&mut Draft<'static>) -> PyResult<()>,
     ) -> PyResult<Bound<'py, Self>> {
-        let mut draft = self.draft(py);
+        let mut draft = self.draft(py)?;
         edit(&mut draft)?;
         self.class().wrap(py, draft.snapshot().or_raise()?)
     }
@@ -82,7 +85,7 @@ impl PyMessage {
         py: Python<'py>,
         fields: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, Self>> {
-        let mut assignments = Assignments::new(self.class(), self.draft(py), 0);
+        let mut assignments = Assignments::new(self.class(), self.draft(py)?, 0);
         for (name, value) in fields.into_iter().flatten() {
             assignments.assign(&name, &value)?;
         }
@@ -123,9 +126,7 @@ impl PyMessage {
         let message = self.share(py);
         let found =
             detach_if_large(py, message.size(), || message.find_all(target.ty)).or_raise()?;
-        let objects: PyResult<Vec<_>> =
-            found.into_iter().map(|found| target.wrap(py, found)).collect();
-        PyList::new(py, objects?)?.try_iter()
+        paced_list(py, found, |found| target.wrap(py, found))?.try_iter()
     }
 
     /// A copy in which each message of a type is replaced by `function`'s result, children first.
@@ -154,8 +155,10 @@ impl PyMessage {
 
     /// The fields of this level that the schema does not know.
     #[getter]
-    fn unknown_fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        unknown::to_python(py, self.view().level().unknown())
+    fn unknown_fields<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let (class, message) = (this.get().class(), this.get().view());
+        let make = || unknown::to_python(this.py(), message.level().or_raise()?.unknown());
+        Self::cached(this, class.unknown_slot(), make)
     }
 
     /// A copy with other unknown fields.

@@ -9,7 +9,7 @@ use tfproto_core::{DecodeError, Error, MAX_SIZE, MessageType, check, parallel, w
 
 use crate::class::Class;
 use crate::errors::{OrRaise, from_core, type_name};
-use crate::work::{detach_if_large, thread_limit};
+use crate::work::{detach_if_large, pace, paced_list, thread_limit};
 use crate::{PyMessage, raw, streams};
 
 /// A batch is cut into tasks of about this many bytes.
@@ -132,6 +132,8 @@ impl PyMessage {
         let mut objects = Vec::with_capacity(buffers.cast::<PyList>().map_or(0, |list| list.len()));
         for item in buffers.try_iter()? {
             let item = item?;
+            pace(py, objects.len())?;
+            objects.try_reserve(1).map_err(Error::from).or_raise()?;
             objects.push(class.input(&item)?.ok_or_else(|| {
                 let (index, found) = (objects.len(), type_name(&item));
                 PyTypeError::new_err(format!("item {index} is {found}, not a buffer"))
@@ -142,9 +144,9 @@ impl PyMessage {
         let threads = parallel::thread_count(limit, total);
         let depths =
             detach_if_large(py, total, || check_batch(class.ty, &inputs, threads)).or_raise()?;
-        let messages =
-            objects.into_iter().zip(depths).map(|(bytes, depth)| class.checked(bytes, depth));
-        PyList::new(py, messages.collect::<PyResult<Vec<_>>>()?)
+        paced_list(py, objects.into_iter().zip(depths), |(bytes, depth)| {
+            class.checked(bytes, depth)
+        })
     }
 
     /// Read one length-prefixed message, and nothing after it. Gives `None` at a clean end.

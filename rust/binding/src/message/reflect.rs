@@ -8,7 +8,7 @@ use crate::PyMessage;
 use crate::class::{Class, Member};
 use crate::convert::Reader;
 use crate::descriptors::FieldDescriptor;
-use crate::errors::{no_such, type_name};
+use crate::errors::{OrRaise, no_such, type_name};
 
 /// A message up to this size is scanned for each question about presence. A larger one keeps all
 /// the answers, so that a loop of questions is not quadratic.
@@ -69,7 +69,12 @@ impl PyMessage {
         let (class, message) = (this.get().class(), this.get().view());
         let make = || {
             let mark = |flags: &mut [u8]| {
-                message.level().fields().iter().for_each(|(field, _)| flags[field.index] = 1);
+                message
+                    .level()
+                    .or_raise()?
+                    .fields()
+                    .iter()
+                    .for_each(|(field, _)| flags[field.index] = 1);
                 Ok(())
             };
             Ok(PyBytes::new_with(this.py(), class.members.len(), mark)?.into_any())

@@ -5,6 +5,7 @@ use tfproto_core::{Chunk, Field, Kind, Message, Shape, Value};
 
 use crate::class::{Class, Member};
 use crate::convert::{key_to_python, scalar_to_python};
+use crate::errors::OrRaise;
 use crate::{PyMessage, unknown};
 
 const SHOWN_BYTES: usize = 80;
@@ -19,7 +20,7 @@ struct Printer<'py> {
 
 impl Printer<'_> {
     fn message(&mut self, class: &'static Class, message: &Message<'_>) -> PyResult<()> {
-        let level = message.level();
+        let level = message.level().or_raise()?;
         self.out.extend([class.qualname(), "("]);
         self.separated(level.fields().iter(), usize::MAX, |this, (field, value)| {
             let member = &class.members[field.index];

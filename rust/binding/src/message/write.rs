@@ -45,7 +45,7 @@ impl PyMessage {
         if !ty.may_lack_required() {
             return Ok(());
         }
-        let missing = self.find_initialization_errors()?;
+        let missing = self.view().missing_required(LISTED + 1).or_raise()?;
         if missing.is_empty() {
             return Ok(());
         }
@@ -92,11 +92,7 @@ impl PyMessage {
         if !partial {
             self.require_initialized()?;
         }
-        if deterministic {
-            Ok(PyBytes::new(py, &self.deterministic(py)?))
-        } else {
-            self.encoded(py)
-        }
+        if deterministic { raw::bytes(py, &self.deterministic(py)?) } else { self.encoded(py) }
     }
 
     fn __bytes__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
@@ -134,11 +130,11 @@ impl PyMessage {
 
     /// Whether every required field is set, at any depth.
     fn is_initialized(&self) -> PyResult<bool> {
-        Ok(self.find_initialization_errors()?.is_empty())
+        Ok(self.view().missing_required(1).or_raise()?.is_empty())
     }
 
     /// The paths of the required fields that are unset.
     fn find_initialization_errors(&self) -> PyResult<Vec<String>> {
-        self.view().missing_required().or_raise()
+        self.view().missing_required(usize::MAX).or_raise()
     }
 }

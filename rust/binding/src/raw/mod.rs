@@ -9,7 +9,8 @@
 //! 3. An entry point here runs attached, but pyo3 does not know it, and would put off the drop of a
 //!    `Py<T>`. So this code holds `Bound`s and raw pointers, and raises through `Python::attach`.
 //! 4. Instances are not tracked by the cycle collector. They hold only exact `bytes`, numbers,
-//!    strings, enum members, other messages and frozen containers of those, so they form no cycle.
+//!    strings, enum members, unknown fields, other messages and frozen containers of those, so they
+//!    form no cycle.
 
 mod calls;
 mod exclusive;
@@ -22,7 +23,8 @@ pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall};
 pub use exclusive::Exclusive;
 pub use message::{Origin, PyMessage, shared_chunk};
 pub use objects::{
-    bound_method, bytes_filled, copy_of_buffer, frozen_tuple, plain_attribute, without_collections,
+    bound_method, bytes, bytes_filled, copy_of_buffer, frozen_tuple, plain_attribute,
+    without_collections,
 };
 pub use strings::string;
 pub use subtype::{Subtype, class_of};

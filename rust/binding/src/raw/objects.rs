@@ -7,6 +7,8 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::work::pace;
+
 /// `function` as a method of `instance`.
 #[inline]
 pub fn bound_method<'py>(
@@ -60,8 +62,19 @@ pub fn frozen_tuple<'py, T>(
             };
             let item = convert(item)?;
             ffi::PyTuple_SET_ITEM(tuple.as_ptr(), at as ffi::Py_ssize_t, item.into_ptr());
+            pace(py, at)?;
         }
         Ok(tuple)
+    }
+}
+
+/// A copy of `data`. `PyBytes::new` would panic where this raises `MemoryError`.
+#[inline]
+pub fn bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    // SAFETY: the pointer and the length are those of one slice.
+    unsafe {
+        let made = ffi::PyBytes_FromStringAndSize(data.as_ptr().cast(), data.len() as isize);
+        Ok(Bound::from_owned_ptr_or_err(py, made)?.cast_into_unchecked())
     }
 }
 

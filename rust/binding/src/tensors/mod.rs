@@ -61,7 +61,7 @@ fn read(tensor: &Bound<'_, PyAny>) -> PyResult<Tensor<'static>> {
         return Err(PyTypeError::new_err(format!("expected tfproto's TensorProto, not {found}")));
     };
     let message = message.get().share(tensor.py());
-    match detach_if_large(tensor.py(), message.size(), || Tensor::read(&message.to_level())) {
+    match detach_if_large(tensor.py(), message.size(), || Tensor::read(&message.to_level()?)) {
         Err(Error::Value(reason)) => {
             Err(exception("DecodeError", &format!("invalid tensor: {reason}"), |_| Ok(())))
         }

@@ -214,6 +214,10 @@ impl<'a> Checker<'a> {
         let group = wire::group(number, &self.bytes[start..end], MAX_DEPTH - depth)?;
         self.deepest = self.deepest.max(depth + group.depth);
         let next = end - group.rest.len();
+        // Each of nested groups is scanned to its end, while the position hardly moves.
+        if group.body.len() > interrupt::STRIDE {
+            self.next_poll = 0;
+        }
         let known = if ty.is_message_set && number == message_set::ITEM {
             message_set::item(group.body).and_then(|(number, body)| Some((ty.field(number)?, body)))
         } else {

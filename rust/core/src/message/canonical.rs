@@ -21,10 +21,13 @@ impl Message<'_> {
 }
 
 /// The deterministic form of valid encoded unknown fields.
-pub fn canonical_unknown(encoded: &[u8]) -> Vec<u8> {
+pub fn canonical_unknown(encoded: &[u8]) -> Result<Vec<u8>> {
+    if encoded.len() > MAX_SIZE {
+        return Err(Error::TooLarge);
+    }
     let mut sink = Canonical::new(encoded.len());
     sink.unknown(encoded);
-    sink.out
+    sink.outcome.map(|()| sink.out)
 }
 
 struct Canonical {
@@ -46,6 +49,15 @@ impl Canonical {
             ticker: Ticker::default(),
             outcome: Ok(()),
         }
+    }
+
+    /// Counts a step, and says whether the output is still wanted.
+    #[inline(always)]
+    fn goes_on(&mut self, bytes: usize) -> bool {
+        if let Err(error) = self.ticker.tick(bytes) {
+            self.outcome = Err(error);
+        }
+        self.outcome.is_ok()
     }
 
     #[cold]
@@ -89,9 +101,7 @@ impl Sink for Canonical {
         if message.size() == 0 || self.outcome.is_err() {
             return;
         }
-        if let Err(error) = self.ticker.tick(message.size()) {
-            self.outcome = Err(error);
-        }
+        self.goes_on(message.size());
         let outer_flaw = self.flaw;
         if let Some(bytes) = message.as_bytes().filter(|bytes| bytes.len() <= SEARCHED)
             && outer_flaw.wrapping_sub(bytes.as_ptr().addr()) >= bytes.len()
@@ -100,7 +110,10 @@ impl Sink for Canonical {
             self.flaw = flaw;
         }
         self.open += 1;
-        encode::level(&message.level(), self);
+        match message.level() {
+            Ok(level) => encode::level(&level, self),
+            Err(error) => self.outcome = Err(error),
+        }
         (self.open, self.flaw) = (self.open - 1, outer_flaw);
     }
 
@@ -108,19 +121,33 @@ impl Sink for Canonical {
         if kind.wire_type() != WireType::Varint {
             return self.raw(packed.bytes());
         }
-        packed.numbers(kind).for_each(|number| kind.encode(number).put_value(&mut self.out));
+        for number in packed.numbers(kind) {
+            kind.encode(number).put_value(&mut self.out);
+            if !self.goes_on(0) {
+                break;
+            }
+        }
     }
 
     fn unknown(&mut self, encoded: &[u8]) {
-        let mut records: Vec<_> = Records(encoded).collect();
-        records.sort_by_key(|(number, _)| *number);
-        for (number, payload) in records {
-            if let Payload::Group(body) = payload {
-                self.key(number, WireType::StartGroup);
-                self.unknown(body);
-                self.key(number, WireType::EndGroup);
-            } else {
-                self.record(number, payload);
+        let mut starts = Vec::new();
+        let (mut records, mut start) = (Records(encoded), 0);
+        while let Some((number, _)) = records.next().filter(|_| self.goes_on(0)) {
+            starts.push((number, start));
+            start = (encoded.len() - records.0.len()) as u32;
+        }
+        if self.goes_on(encoded.len()) {
+            starts.sort_by_key(|(number, _)| *number);
+        }
+        for (_, start) in starts {
+            match Records(&encoded[start as usize..]).next().filter(|_| self.goes_on(0)) {
+                Some((number, Payload::Group(body))) => {
+                    self.key(number, WireType::StartGroup);
+                    self.unknown(body);
+                    self.key(number, WireType::EndGroup);
+                }
+                Some((number, payload)) => self.record(number, payload),
+                None => break,
             }
         }
     }
@@ -132,6 +159,9 @@ impl Sink for Canonical {
         for (key, value) in map.sorted(fields[0].kind) {
             let parts = [(fields[0], key), (fields[1], value)];
             encode::entry(number, parts[..2 - usize::from(is_full)].iter().copied(), self);
+            if !self.goes_on(0) {
+                break;
+            }
         }
         self.open -= 1;
     }

@@ -1,6 +1,7 @@
 //! Protobuf's rules for reading: which records a field takes, and how repeats combine.
 
 use super::{Level, Message, Numbers, Packed, Value, encode, orderly};
+use crate::interrupt::Ticker;
 use crate::wire::{
     self, Buf, BufMut, Codec, DecodeContext, Payload, Records, WireType, message_set,
 };
@@ -57,6 +58,27 @@ impl<'a> Level<'a> {
         }
         level.source.0 = Chunk::EMPTY;
         level
+    }
+
+    /// [`Self::decode`] for a level that may take long, or much memory.
+    #[inline(never)]
+    pub(super) fn decode_large(
+        ty: &'static MessageType,
+        depth: usize,
+        pieces: impl Iterator<Item = Chunk<'a>>,
+    ) -> crate::Result<Self> {
+        let (mut level, mut ticker) = (Self::new(ty), Ticker::default());
+        for piece in pieces {
+            level.source = (piece.clone(), depth);
+            for (number, payload) in Records(&piece) {
+                level.absorb(number, payload);
+                ticker.tick_with(0, || {
+                    level.fields.iter_mut().try_for_each(|(_, value)| value.make_room())
+                })?;
+            }
+        }
+        level.source.0 = Chunk::EMPTY;
+        Ok(level)
     }
 
     #[inline]

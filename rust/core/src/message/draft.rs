@@ -31,8 +31,8 @@ impl<'a> Draft<'a> {
     }
 
     #[inline]
-    pub fn of(message: &Message<'a>) -> Self {
-        Self::copy_of(message).unwrap_or_else(|| message.to_level().into())
+    pub fn of(message: &Message<'a>) -> Result<Self> {
+        Self::copy_of(message).map_or_else(|| message.to_level().map(Self::from), Ok)
     }
 
     /// A draft that borrows nothing from `message`, if that is small and orderly.
@@ -47,6 +47,18 @@ impl<'a> Draft<'a> {
 
     /// The draft as values, for any edit or read.
     pub fn level(&mut self) -> &mut Level<'a> {
+        let level = self.level_with_gaps();
+        for (_, value) in &mut level.fields {
+            match value {
+                Value::Map(map) if map.has_gaps() => map.make_mut().close_gaps(),
+                _ => {}
+            }
+        }
+        level
+    }
+
+    /// The level for an edit that reads no map's entries. See [`super::Map::leave_gap`].
+    fn level_with_gaps(&mut self) -> &mut Level<'a> {
         self.level.get_or_insert_with(|| {
             let bytes = std::mem::take(&mut self.bytes).into();
             Box::new(Level::decode(self.ty, self.depth, std::iter::once(bytes)))
@@ -56,8 +68,8 @@ impl<'a> Draft<'a> {
     /// The message as it now stands.
     #[inline(always)]
     pub fn snapshot(&mut self) -> Result<Message<'a>> {
-        match &mut self.level {
-            Some(level) => level.snapshot(),
+        match self.level {
+            Some(_) => self.level().snapshot(),
             None if self.bytes.len() > MAX_SIZE => Err(Error::TooLarge),
             None => Ok(Message::wire(self.ty, Chunk::copy(&self.bytes), self.depth)),
         }
@@ -66,22 +78,36 @@ impl<'a> Draft<'a> {
     #[inline]
     pub fn set(&mut self, field: &'static Field, value: Value<'a>) {
         if !self.try_set(field, &value) {
-            self.level().set(field, value);
+            self.level_with_gaps().set(field, value);
         }
     }
 
     #[inline]
     pub fn push(&mut self, field: &'static Field, element: Value<'a>) {
         if !self.try_push(field, &element) {
-            self.level().push(field, element);
+            self.level_with_gaps().push(field, element);
         }
     }
 
     #[inline]
     pub fn put(&mut self, field: &'static Field, key: Value<'a>, element: Value<'a>) {
         if !self.try_put(field, &key, &element) {
-            self.level().put(field, key, element);
+            self.level_with_gaps().put(field, key, element);
         }
+    }
+
+    /// Appends the elements, or puts the entries, of a value of the field.
+    pub fn extend(&mut self, field: &'static Field, more: Value<'a>) {
+        self.level_with_gaps().modify(field, |value| value.extend(more));
+    }
+
+    /// Removes one entry of a map field, if it is there.
+    pub fn remove(&mut self, field: &'static Field, key: &Value) {
+        self.level_with_gaps().modify(field, |value| {
+            if let Value::Map(map) = value {
+                map.make_mut().leave_gap(key);
+            }
+        });
     }
 
     /// Unsets a field, and says whether it may have been set.
@@ -89,7 +115,7 @@ impl<'a> Draft<'a> {
     pub fn clear(&mut self, field: &'static Field) -> bool {
         match self.span(field) {
             Some(span) => self.bytes.drain(span).len() > 0,
-            None => self.level().take(field).is_some(),
+            None => self.level_with_gaps().take(field).is_some(),
         }
     }
 

@@ -7,7 +7,7 @@ use crate::interrupt::Ticker;
 use crate::{Chunk, Field, MAX_DEPTH, MessageType, Result, Shape};
 
 impl Message<'_> {
-    /// It fails only if it is interrupted.
+    /// It fails only by an interrupt, or for lack of memory.
     pub fn equals(&self, other: &Message) -> Result<bool> {
         let mut comparison = Comparison { ticker: Ticker::default(), outcome: Ok(()) };
         let is_equal = self.ty == other.ty && comparison.messages(self, other);
@@ -34,12 +34,11 @@ impl Comparison {
     }
 
     fn rows(&mut self, ty: &'static MessageType, a: &[u8], b: &[u8]) -> bool {
-        if let Err(error) = self.ticker.tick(a.len()) {
-            self.outcome = Err(error);
-            return false;
-        }
         let (mut first, mut second) = (Flat::default(), Flat::default());
-        if !(first.fill(ty, a) && second.fill(ty, b)) {
+        let ticked = self.ticker.tick(a.len());
+        let filled = ticked.and_then(|()| Ok(first.fill(ty, a)? && second.fill(ty, b)?));
+        let Some(are_plain) = self.unless_failed(filled) else { return false };
+        if !are_plain {
             let [a, b] = [a, b].map(|bytes| Message::wire(ty, Chunk::borrowed(bytes), MAX_DEPTH));
             return self.levels(&a, &b);
         }
@@ -47,7 +46,7 @@ impl Comparison {
         first.fields().all(|(field, items)| {
             others.next().is_some_and(|other| field == other.0 && self.items(field, items, other.1))
         }) && others.next().is_none()
-            && same_unknown(first.unknown(), second.unknown())
+            && self.same_unknown(first.unknown(), second.unknown())
     }
 
     #[inline]
@@ -63,12 +62,13 @@ impl Comparison {
     }
 
     fn levels(&mut self, a: &Message, b: &Message) -> bool {
-        let (a, b) = (a.level(), b.level());
+        let levels = self.ticker.tick(a.size()).and_then(|()| Ok((a.level()?, b.level()?)));
+        let Some((a, b)) = self.unless_failed(levels) else { return false };
         let mut pairs = a.fields().iter().zip(b.fields());
         std::ptr::addr_eq(&raw const *a, &raw const *b)
             || a.fields().len() == b.fields().len()
                 && pairs.all(|((field, a), (other, b))| field == other && self.values(field, a, b))
-                && same_unknown(a.unknown(), b.unknown())
+                && self.same_unknown(a.unknown(), b.unknown())
     }
 
     fn values(&mut self, field: &Field, a: &Value, b: &Value) -> bool {
@@ -91,6 +91,17 @@ impl Comparison {
             _ => false,
         }
     }
+
+    #[inline]
+    fn same_unknown(&mut self, a: &[u8], b: &[u8]) -> bool {
+        let compare = || Ok(canonical_unknown(a)? == canonical_unknown(b)?);
+        same_bytes(a, b) || self.unless_failed(compare()) == Some(true)
+    }
+
+    #[inline(always)]
+    fn unless_failed<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.outcome = Err(error)).ok()
+    }
 }
 
 /// The elements of a repeated number, however they were split into runs.
@@ -104,8 +115,4 @@ fn numbers<'i>(items: &'i [Item]) -> impl Iterator<Item = u64> + 'i {
 #[inline]
 fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len() && (a.is_empty() || std::ptr::eq(a, b) || a == b)
-}
-
-fn same_unknown(a: &[u8], b: &[u8]) -> bool {
-    same_bytes(a, b) || canonical_unknown(a) == canonical_unknown(b)
 }

@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::decode::recognise;
 use super::{Message, Numbers};
+use crate::interrupt::{STEPS, STRIDE, Ticker};
 use crate::wire::{Payload, Records};
-use crate::{Chunk, Field, Kind, MAX_DEPTH, MessageType, Result, Shape};
+use crate::{Chunk, Error, Field, Kind, MAX_DEPTH, MessageType, Result, Shape};
 
 /// A singular value, an element, a packed run, or the key or value of a map's entry.
 #[derive(Clone, Copy)]
@@ -35,7 +36,7 @@ impl<'a> Flat<'a> {
         bytes: &'a [u8],
         spare: &'a mut Vec<u8>,
     ) -> Result<()> {
-        if bytes.is_empty() || self.fill(ty, bytes) {
+        if bytes.is_empty() || self.fill(ty, bytes)? {
             Ok(())
         } else {
             self.refill(ty, bytes, spare)
@@ -74,15 +75,37 @@ impl<'a> Flat<'a> {
     ) -> Result<()> {
         let message = Message::checked(ty, Chunk::borrowed(bytes), MAX_DEPTH as u8);
         (*self, *spare) = (Self::default(), message.to_deterministic_bytes()?);
-        self.fill(ty, spare);
-        Ok(())
+        self.fill(ty, spare).map(drop)
     }
 
     /// Says whether each item is surely a live value. With deterministic bytes it is in any case.
     #[inline(always)]
-    pub(super) fn fill(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> bool {
+    pub(super) fn fill(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> Result<bool> {
+        match bytes.len() {
+            ..=STRIDE => self.fill_with(ty, bytes, |_| Ok(())),
+            _ => self.fill_large(ty, bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn fill_large(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> Result<bool> {
+        let mut ticker = Ticker::default();
+        self.fill_with(ty, bytes, |flat| {
+            // A map's entry takes two items.
+            ticker.tick_with(0, || flat.items.try_reserve(2 * STEPS).or(Err(Error::OutOfMemory)))
+        })
+    }
+
+    #[inline(always)]
+    fn fill_with(
+        &mut self,
+        ty: &'static MessageType,
+        bytes: &'a [u8],
+        mut before_record: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<bool> {
         let (mut is_plain, mut is_sorted, mut last, mut oneofs) = (true, true, 0, 0u64);
         for (number, payload) in Records(bytes) {
+            before_record(self)?;
             let Some((field, payload)) = recognise(ty, number, payload) else {
                 payload.put(number, &mut self.unknown);
                 continue;
@@ -110,7 +133,7 @@ impl<'a> Flat<'a> {
             }
             last = field.number;
         }
-        is_plain & (is_sorted || self.sort())
+        Ok(is_plain & (is_sorted || self.sort()))
     }
 
     /// Says whether the entry is at most a key and then a value.

@@ -57,6 +57,7 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
                 Ok(changed)
             }
             _ => {
+                self.ticker.tick(0)?;
                 let was_set = slot.is_some();
                 *slot = self.change.apply(slot.take())?;
                 Ok(was_set || slot.is_some())
@@ -85,7 +86,7 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
             *parent = Some(Value::Message(draft.snapshot()?));
             return Ok(true);
         }
-        let mut level = message.to_level();
+        let mut level = message.to_level()?;
         let mut slot = level.take(field);
         if !self.value(&mut slot, Some(field), rest)? && !level.had_shadowed_data() {
             return Ok(false);
@@ -106,7 +107,14 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
     ) -> Result<bool, C::Error> {
         if field.kind.is_number() {
             let numbers = list.elements(field.kind).map(|number| number.into_owned());
-            let mut unpacked: Vec<_> = numbers.collect();
+            let mut unpacked = Vec::new();
+            unpacked
+                .try_reserve_exact(list.elements(field.kind).remaining())
+                .map_err(Error::from)?;
+            for number in numbers {
+                unpacked.push(number);
+                self.ticker.tick(0)?;
+            }
             let changed = self.listed(&mut unpacked, field, step, rest)?;
             *list = Value::unset(field);
             unpacked.into_iter().for_each(|number| list.push(field.kind, number));
@@ -161,7 +169,7 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
             let changed = self.value(&mut slot, None, rest)?;
             match slot {
                 Some(value) => _ = map.insert(key.clone(), value),
-                None => _ = map.remove(key),
+                None => map.remove(key),
             }
             return Ok(changed);
         }

@@ -1,6 +1,7 @@
 //! One level of a message as values, and the edits that everything else is made of.
 
 use super::{Message, Shared, Value};
+use crate::interrupt::Ticker;
 use crate::wire::{self, Payload, WireType};
 use crate::{Chunk, Field, MAX_DEPTH, MessageType, Result, Shape};
 
@@ -116,15 +117,6 @@ impl<'a> Level<'a> {
         replaced
     }
 
-    /// Removes one entry of a map field, if it is there.
-    pub fn remove(&mut self, field: &'static Field, key: &Value) {
-        self.modify(field, |value| {
-            if let Value::Map(map) = value {
-                map.make_mut().remove(key);
-            }
-        });
-    }
-
     /// Replaces the unknown fields with valid encoded fields.
     ///
     /// One that the type would read as a known field is refused, and that field is given back: it
@@ -143,13 +135,19 @@ impl<'a> Level<'a> {
     ///
     /// After an error the level holds part of `other`.
     pub fn merge_from(&mut self, other: &Message<'a>) -> Result<()> {
-        let other = other.to_level();
+        let (other, mut ticker) = (other.to_level()?, Ticker::default());
         for (field, value) in other.fields {
             match (field.shape, self.get(field), &value) {
                 (Shape::Singular, Some(Value::Message(mine)), Value::Message(theirs)) => {
                     self.set(field, Value::Message(mine.merge(theirs)?));
                 }
                 (Shape::Singular, ..) => self.set(field, value),
+                (Shape::Map { .. }, Some(_), _) => {
+                    for (key, element) in value.entries() {
+                        self.put(field, key.clone(), element.clone());
+                        ticker.tick(0)?;
+                    }
+                }
                 _ => self.modify(field, |mine| mine.extend(value)),
             }
         }

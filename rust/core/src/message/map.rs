@@ -8,7 +8,7 @@ use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::Value;
-use crate::Kind;
+use crate::{Error, Kind, Result};
 
 /// Up to this many entries, a search is quicker than a hash.
 const UNINDEXED: usize = 8;
@@ -25,6 +25,8 @@ pub struct Map<'a> {
 struct Index {
     positions: HashTable<u32>,
     hasher: RandomState,
+    /// The places in the entries that were removed, and are not among the positions.
+    gaps: Vec<u32>,
 }
 
 /// A key is a number or bytes, and reads as zero or empty when taken for the other.
@@ -67,19 +69,62 @@ impl<'a> Map<'a> {
             return true;
         }
         self.entries.push((key, value));
-        if self.entries.len() > UNINDEXED {
+        if self.entries.len() > UNINDEXED || self.index.is_some() {
             self.extend_index();
         }
         false
     }
 
-    pub fn remove(&mut self, key: &Value) -> Option<Value<'a>> {
-        let at = self.position(key)?;
-        if let Some(index) = &mut self.index {
-            index.positions.retain(|position| *position as usize != at);
-            index.positions.iter_mut().for_each(|p| *p -= u32::from(*p as usize > at));
+    /// Removes `key`, if it is there. It takes a pass over the map.
+    pub fn remove(&mut self, key: &Value) {
+        self.leave_gap(key);
+        self.close_gaps();
+    }
+
+    /// [`Self::remove`] in amortised constant time. Until [`Self::close_gaps`], the map may be
+    /// edited and asked whether it is empty, but its entries must not be read.
+    pub(super) fn leave_gap(&mut self, key: &Value) {
+        let Some(at) = self.position(key) else { return };
+        let Some(index) = &mut self.index else { return drop(self.entries.remove(at)) };
+        let hash = index.hasher.hash_one(identity(key));
+        _ = index.positions.find_entry(hash, |other| *other as usize == at).map(|e| e.remove());
+        self.entries[at] = (Value::Number(0), Value::Number(0));
+        index.gaps.push(at as u32);
+        if index.gaps.len() > index.positions.len() {
+            self.close_gaps();
         }
-        Some(self.entries.remove(at).1)
+    }
+
+    pub(super) fn has_gaps(&self) -> bool {
+        self.index.as_ref().is_some_and(|index| !index.gaps.is_empty())
+    }
+
+    pub(super) fn close_gaps(&mut self) {
+        let Some(index) = self.index.as_mut().filter(|index| !index.gaps.is_empty()) else {
+            return;
+        };
+        let mut gaps = std::mem::take(&mut index.gaps);
+        gaps.sort_unstable();
+        // Visiting the positions takes as long as the table is large, however few they are.
+        if index.positions.len() < index.positions.capacity() / 8 {
+            let hash = |at: &u32| index.hasher.hash_one(identity(&self.entries[*at as usize].0));
+            index.positions.shrink_to_fit(hash);
+        }
+        index
+            .positions
+            .iter_mut()
+            .for_each(|at| *at -= gaps.partition_point(|gap| gap < at) as u32);
+        let (mut gaps, mut at) = (gaps.into_iter().peekable(), 0..);
+        self.entries.retain(|_| gaps.next_if_eq(&at.next().unwrap_or_default()).is_none());
+    }
+
+    pub(super) fn try_reserve(&mut self, more: usize) -> Result<()> {
+        self.entries.try_reserve(more)?;
+        let Some(Index { positions, hasher, .. }) = self.index.as_deref_mut() else {
+            return Ok(());
+        };
+        let hash = |at: &u32| hasher.hash_one(identity(&self.entries[*at as usize].0));
+        positions.try_reserve(more, hash).or(Err(Error::OutOfMemory))
     }
 
     #[inline]
@@ -93,9 +138,9 @@ impl<'a> Map<'a> {
     }
 
     fn extend_index(&mut self) {
-        let Index { positions, hasher } = &mut **self.index.get_or_insert_default();
+        let Index { positions, hasher, gaps } = &mut **self.index.get_or_insert_default();
         let hash = |at: &u32| hasher.hash_one(identity(&self.entries[*at as usize].0));
-        for at in positions.len() as u32..self.entries.len() as u32 {
+        for at in (positions.len() + gaps.len()) as u32..self.entries.len() as u32 {
             positions.insert_unique(hash(&at), at, hash);
         }
     }

@@ -29,6 +29,7 @@ pub use plain::Plain;
 pub use shared::Shared;
 pub use value::{Elements, Value};
 
+use crate::interrupt::STRIDE;
 use crate::wire::{BufMut, Codec};
 use crate::{Chunk, Error, Field, MAX_DEPTH, MAX_SIZE, MessageType, Result, check};
 
@@ -158,26 +159,35 @@ impl<'a> Message<'a> {
     }
 
     /// The top level, to read. Its values borrow from this message.
+    ///
+    /// Only a large level can fail, by an interrupt or for lack of memory.
     #[inline]
-    pub fn level(&self) -> Cow<'_, Level<'_>> {
+    pub fn level(&self) -> Result<Cow<'_, Level<'_>>> {
         match self.parts() {
-            Ok(chunks) => {
-                Cow::Owned(Level::decode(self.ty, self.depth, chunks.iter().map(Chunk::view)))
-            }
-            Err(level) => Cow::Borrowed(level),
+            Ok(chunks) => self.decode(chunks.iter().map(Chunk::view)).map(Cow::Owned),
+            Err(level) => Ok(Cow::Borrowed(level)),
         }
     }
 
-    /// The top level, to edit. Its values share this message's buffers.
+    /// [`Self::level`], to edit. Its values share this message's buffers.
     #[inline]
-    pub fn to_level(&self) -> Level<'a> {
+    pub fn to_level(&self) -> Result<Level<'a>> {
         match self.parts() {
-            Ok(chunks) => Level::decode(self.ty, self.depth, chunks.iter().cloned()),
-            Err(level) => level.clone(),
+            Ok(chunks) => self.decode(chunks.iter().cloned()),
+            Err(level) => Ok(level.clone()),
         }
     }
 
-    /// One field's value, without decoding the others. It takes a pass over this level.
+    #[inline(always)]
+    fn decode<'b>(&self, pieces: impl Iterator<Item = Chunk<'b>>) -> Result<Level<'b>> {
+        match self.size() {
+            ..=STRIDE => Ok(Level::decode(self.ty, self.depth, pieces)),
+            _ => Level::decode_large(self.ty, self.depth, pieces),
+        }
+    }
+
+    /// One field's value, without decoding the others. It takes a pass over this level, which
+    /// cannot be interrupted.
     ///
     /// A field without presence may give its default in place of `None`.
     #[inline]
@@ -198,7 +208,7 @@ impl<'a> Message<'a> {
 
     /// This message with `other` merged into it, by protobuf's rules. The types must be the same.
     pub fn merge(&self, other: &Self) -> Result<Self> {
-        let mut level = self.to_level();
+        let mut level = self.to_level()?;
         level.merge_from(other)?;
         Self::new(level)
     }

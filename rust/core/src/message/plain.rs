@@ -5,6 +5,8 @@ use super::{Body, Message, Value};
 use crate::wire::{Payload, Records};
 use crate::{Field, Shape};
 
+const LARGEST: usize = 128 << 20;
+
 /// A field's records. See [`Message::plain`].
 pub struct Plain<'m, 'a> {
     field: &'static Field,
@@ -17,10 +19,14 @@ pub struct Plain<'m, 'a> {
 impl<'a> Message<'a> {
     /// A shortcut for [`Self::get`] that builds no container. It takes a pass over this level.
     ///
-    /// It gives `None` for repeated numbers, and wherever records would have to be merged or sifted.
+    /// It gives `None` for repeated numbers, wherever records would have to be merged or sifted,
+    /// and for a level so large that the pass would have to be interruptible.
     #[inline(always)]
     pub fn plain(&self, field: &'static Field) -> Option<Plain<'_, 'a>> {
         let Body::Wire(bytes) = &self.body else { return None };
+        if bytes.len() > LARGEST {
+            return None;
+        }
         let wire = field.usual_wire.filter(|_| field.is_singular() || !field.kind.is_number())?;
         let (mut records, mut rest, mut len) = (Records(bytes), Records(&[]), 0);
         loop {

@@ -1,9 +1,11 @@
 //! The value of a field.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::{Map, Message, Numbers, Packed, Shared};
-use crate::{Chunk, Field, Kind, Shape};
+use super::{Body, Map, Message, Numbers, Packed, Shared};
+use crate::interrupt::STEPS;
+use crate::{Chunk, Field, Kind, Result, Shape};
 
 /// A field's value, or one element of it. The field's [`Kind`] says what a number means.
 ///
@@ -105,6 +107,19 @@ impl<'a> Value<'a> {
             Self::Packed(packed) => packed.bytes().is_empty(),
             Self::List(list) => list.is_empty(),
             Self::Map(map) => map.entries().is_empty(),
+        }
+    }
+
+    /// Lets a long container take the elements that can come before the next poll.
+    pub fn make_room(&mut self) -> Result<()> {
+        match self {
+            Self::List(list) if list.len() >= STEPS => Ok(list.make_mut().try_reserve(STEPS)?),
+            Self::Map(map) if map.entries().len() >= STEPS => map.make_mut().try_reserve(STEPS),
+            Self::Message(Message { body: Body::Pieces(pieces), .. }) => {
+                let chunks = &mut Arc::make_mut(pieces).chunks;
+                Ok(chunks.try_reserve(chunks.len().min(STEPS))?)
+            }
+            _ => Ok(()),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::path::{Path, Segment};
 use super::{Level, Message, Value};
-use crate::interrupt::Ticker;
+use crate::interrupt::{STEPS, Ticker};
 use crate::wire::Records;
 use crate::{Error, Field, MessageType, Result, Shape};
 
@@ -12,11 +12,14 @@ impl<'a> Message<'a> {
         let (mut found, mut pending, mut ticker) =
             (Vec::new(), vec![self.clone()], Ticker::default());
         while let Some(message) = pending.pop() {
-            ticker.tick(message.size())?;
+            ticker.tick_with(message.size(), || Ok(found.try_reserve(found.len().min(STEPS))?))?;
             if message.ty.can_hold(target) {
-                let (level, first) = (message.to_level(), pending.len());
+                let (level, first) = (message.to_level()?, pending.len());
                 let fields = level.fields().iter().filter(|(field, _)| leads_to(field, target));
-                pending.extend(fields.flat_map(|(_, value)| value.messages()).cloned());
+                for child in fields.flat_map(|(_, value)| value.messages()) {
+                    pending.push(child.clone());
+                    ticker.tick_with(0, || Ok(pending.try_reserve(pending.len().min(STEPS))?))?;
+                }
                 pending[first..].reverse();
             }
             if message.ty == target {
@@ -55,8 +58,9 @@ impl<'a> Message<'a> {
         Ok(rewriter.message(self)?.unwrap_or_else(|| self.clone()))
     }
 
-    /// The paths of the required fields that are unset, at any depth.
-    pub fn missing_required(&self) -> Result<Vec<String>> {
+    /// The paths of the required fields that are unset, at any depth. The search ends with the
+    /// level that brings them to `enough`, since a path can be far longer than its message.
+    pub fn missing_required(&self, enough: usize) -> Result<Vec<String>> {
         let mut missing = Vec::new();
         self.visit(MessageType::may_lack_required, |path, level| {
             for field in
@@ -64,7 +68,7 @@ impl<'a> Message<'a> {
             {
                 missing.push(path(Segment::Field(field)));
             }
-            true
+            missing.len() < enough
         })?;
         Ok(missing)
     }
@@ -119,7 +123,7 @@ impl<'a, E: From<Error>> Rewriter<'_, 'a, E> {
         if (self.is_settled)(message) {
             return (self.replace)(message);
         }
-        let mut level = message.to_level();
+        let mut level = message.to_level()?;
         let mut changed = (self.edit)(&mut level) | level.had_shadowed_data();
         for (field, value) in &mut level.fields {
             if (self.enters)(field) {
@@ -167,7 +171,7 @@ impl Visitor<'_> {
             return Ok(true);
         }
         self.ticker.tick(message.size())?;
-        let level = message.level();
+        let level = message.level()?;
         let spell = |last: Segment| {
             let steps = std::iter::successors(trail, |step| step.parent);
             let steps = steps.flat_map(|step| {

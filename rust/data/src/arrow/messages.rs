@@ -41,6 +41,9 @@ impl Convert for MessageColumns {
             if budget.spend(1, columns.weight) {
                 columns.set(row, record, &mut budget);
             }
+            if let Some(error) = budget.failure.take() {
+                return Err(error.into());
+            }
             if let Some(reason) = budget.refusal.take() {
                 return Err(batch.place(row).error(Cause::Unfit(reason)));
             }

@@ -117,7 +117,7 @@ fn shape(tensor: &Level) -> Result<Vec<usize>> {
     let Some(message) = field(tensor, SHAPE).and_then(Value::message) else {
         return Ok(Vec::new());
     };
-    let (level, mut shape) = (message.level(), Vec::new());
+    let (level, mut shape) = (message.level()?, Vec::new());
     for dim in field(&level, DIM).into_iter().flat_map(Value::messages) {
         let size = dim.ty().field(SIZE).and_then(|size| dim.get(size));
         let size = size.map_or(0, |size| size.number()) as i64;

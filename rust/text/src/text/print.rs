@@ -196,6 +196,7 @@ impl Printer {
             printer.start_line(mark, known_depth)?;
             printer.start_line(text, depth - known_depth)
         };
+        self.out.count_scan(encoded.len());
         for (number, payload) in Records(encoded) {
             start_line(self, itoa::Buffer::new().format(number))?;
             let value = match payload {

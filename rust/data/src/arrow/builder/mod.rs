@@ -16,11 +16,20 @@ pub(super) struct Budget {
     pub slots: usize,
     /// Why the message has no form as columns. The builders are of no use once this is set.
     pub refusal: Option<String>,
+    /// Why the core could not read the message, to the same effect.
+    pub failure: Option<tfproto_core::Error>,
 }
 
 impl Budget {
     pub fn new(slots: usize) -> Self {
-        Self { slots, refusal: None }
+        Self { slots, refusal: None, failure: None }
+    }
+
+    /// Leaves no slots, so that the rest of the message is skipped.
+    #[cold]
+    fn fail(&mut self, error: tfproto_core::Error) {
+        self.slots = 0;
+        self.failure.get_or_insert(error);
     }
 
     /// Takes `weight` slots for each of `count` values, and says whether there were so many.
@@ -172,7 +181,10 @@ impl Struct {
         if let Some(bytes) = message.as_bytes().filter(|_| !self.routes.is_empty()) {
             return self.set(row, bytes, budget);
         }
-        let level = message.level();
+        let level = match message.level() {
+            Ok(level) => level,
+            Err(error) => return budget.fail(error),
+        };
         for column in &mut self.columns {
             if let Some(value) = level.get(column.field) {
                 column.set(row, value, budget);
