@@ -1,0 +1,97 @@
+//! Every quick way to read or walk a message gives what its levels give.
+
+use tfproto_core::message::flat::{Flat, Item};
+use tfproto_core::{Chunk, Error, Field, Kind, Level, Message, Shape, Value};
+
+use crate::binary::check_value;
+use crate::reference::Form;
+use crate::subjects::parse;
+
+pub fn check(root: &Message) {
+    let mut all = Vec::new();
+    descend(root, &mut all);
+    // A level is compared with all that is below it, so a long chain is only sampled.
+    all.iter().step_by(1 + all.len() / 8).for_each(check_level);
+
+    let ty = all.last().unwrap().ty();
+    let expected = all.iter().filter(|message| message.ty() == ty).map(Message::to_bytes);
+    assert!(root.find_all(ty).unwrap().iter().map(Message::to_bytes).eq(expected), "find_all");
+
+    let compacted = root.transform(ty, &mut |found| Ok::<_, Error>(Some(found.compact()))).unwrap();
+    assert_eq!(Form::Exact.of(&compacted), Form::Exact.of(root), "transform");
+    check_value(&compacted);
+
+    let known = root.discard_unknown_fields().unwrap();
+    assert_eq!(Form::Exact.of(&known), Form::Known.of(root), "discard_unknown_fields");
+    check_value(&known);
+    let has_unknown = all.iter().any(|message| !message.level().unwrap().unknown().is_empty());
+    assert_eq!(root.first_unknown_field().unwrap().is_some(), has_unknown);
+
+    let missing = |message: &Message| {
+        let required = message.ty().fields().iter().filter(|field| field.is_required());
+        required.filter(|field| message.level().unwrap().get(field).is_none()).count()
+    };
+    assert_eq!(root.missing_required(usize::MAX).unwrap().len(), all.iter().map(missing).sum());
+}
+
+fn descend<'a>(message: &Message<'a>, all: &mut Vec<Message<'a>>) {
+    all.push(message.clone());
+    for (_, value) in message.to_level().unwrap().fields() {
+        value.messages().for_each(|child| descend(child, all));
+    }
+}
+
+fn check_level(message: &Message) {
+    let (ty, level, bytes) = (message.ty(), message.to_level().unwrap(), message.to_bytes());
+    let (mut spare, mut flat) = (Vec::new(), Flat::default());
+    flat.read(ty, &bytes, &mut spare).unwrap();
+    assert_eq!(flat.unknown().is_empty(), level.unknown().is_empty());
+    for field in ty.fields() {
+        let expected = Form::Exact.field(field, level.get(field));
+        let agrees = |found: Option<&Value>| Form::Exact.field(field, found) == expected;
+        assert!(agrees(message.get(field).as_deref()), "get {field:?}");
+        assert!(agrees(from_items(field, flat.get(field)).get(field)), "flat {field:?}");
+        if let Some(found) = from_plain(message, field) {
+            assert!(agrees(found.get(field)), "plain {field:?}");
+        }
+    }
+    for index in 0..ty.oneofs().len() {
+        assert_eq!(message.which_oneof(index), level.oneof_member(index));
+    }
+}
+
+fn from_plain<'a>(message: &Message<'a>, field: &'static Field) -> Option<Level<'a>> {
+    let (mut plain, mut level) = (message.plain(field)?, Level::new(field.owner));
+    while let Some((key, value)) = plain.next_entry() {
+        level.put(field, key, value);
+    }
+    plain.for_each(|value| add(&mut level, field, value));
+    Some(level)
+}
+
+fn from_items<'a>(field: &'static Field, items: &[Item<'a>]) -> Level<'a> {
+    let value_of = |kind, item: &Item<'a>| match kind {
+        Kind::Message(ty) => Value::Message(parse(ty, item.bytes).unwrap()),
+        Kind::String | Kind::Bytes => Value::Bytes(Chunk::borrowed(item.bytes)),
+        _ => Value::Number(item.number),
+    };
+    let mut level = Level::new(field.owner);
+    if let Shape::Map { key, value } = field.shape {
+        for [k, v] in items.as_chunks().0 {
+            assert!(!level.put(field, value_of(key.kind, k), value_of(value.kind, v)));
+        }
+        return level;
+    }
+    assert!(items.len() < 2 || !field.is_singular());
+    for item in items {
+        _ = item.try_for_each(|item| {
+            add(&mut level, field, value_of(field.kind, item));
+            Ok::<_, ()>(())
+        });
+    }
+    level
+}
+
+fn add<'a>(level: &mut Level<'a>, field: &'static Field, value: Value<'a>) {
+    if field.is_singular() { level.set(field, value) } else { level.push(field, value) }
+}
