@@ -6,7 +6,8 @@ import pytest
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this build has a GIL")
-def test_no_import_turns_the_gil_on():
+def test_no_import_turns_the_gil_on(monkeypatch):
+    monkeypatch.delenv("PYTHON_GIL", raising=False)
     code = """
 import sys, tfproto, tfproto.cli
 from tfproto import events, examples, messages, records, tensors
