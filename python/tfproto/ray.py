@@ -151,7 +151,10 @@ class TFProtoDatasource(ray_data.datasource.FileBasedDatasource):
 
     def _read_stream(self, f: pa.NativeFile, path: str) -> Iterator[pa.Table]:
         # The name goes into errors.
-        return map(pa.table, self._convert(SimpleNamespace(read=f.read, name=path)))
+        for table in map(pa.table, self._convert(SimpleNamespace(read=f.read, name=path))):
+            if not table.num_columns:
+                raise ValueError(f"{path!r} gives no columns, and Ray would drop such rows")
+            yield table
 
 
 class TFProtoDatasink(ray_data.datasource.BlockBasedFileDatasink):

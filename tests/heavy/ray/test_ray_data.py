@@ -68,6 +68,14 @@ def test_every_block_has_the_features_of_every_file(tmp_path):
     assert schemas == {pa.table(examples.to_arrow([], examples.infer_spec(tmp_path / "*"))).schema}
 
 
+def test_records_without_features_do_not_pass_for_an_empty_file(tmp_path):
+    records.write(tmp_path / "a", [])
+    assert read_examples(tmp_path).take_all() == []
+    records.write(tmp_path / "a", [b""])
+    with pytest.raises(ValueError, match="gives no columns"):
+        read_examples(tmp_path).take_all()
+
+
 def test_files_that_disagree_on_a_kind_are_named(tmp_path):
     records.write(tmp_path / "ints", [example({"x": [1]})])
     records.write(tmp_path / "floats", [example({"x": [1.0]})])
