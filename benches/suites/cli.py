@@ -4,6 +4,7 @@ Whole commands, from the start of Python to its exit, with output to a pipe. The
 that prints the same with Google's `protobuf`, is told the type, and does not import TensorFlow.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,9 +30,13 @@ sys.stdout.write(text_format.MessageToString(graph.FromString(open(sys.argv[2], 
 
 
 def python(folder: Path, *arguments: object, status: int = 0) -> Work:
+    # An installed package has its bytecode, and Python buffers its output unless it is told not to.
+    env = os.environ | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONUNBUFFERED": ""}
+
     def run() -> bytes:
         result = subprocess.run(
-            [sys.executable, *map(str, arguments)], cwd=folder, capture_output=True
+            [sys.executable, *map(str, arguments)], cwd=folder, env=env, capture_output=True
         )
         assert result.returncode == status, result.stderr
         return result.stdout

@@ -95,10 +95,13 @@ def _logs_at(path: str) -> list[str]:
 
 def _logs_below(root: str) -> Iterator[str]:
     """Follows links to folders, but enters no folder twice. A name starts with the file's time."""
-    seen = set()
+    seen, real_root = set(), os.path.join(os.path.realpath(root), "")
     for folder, inner, names in os.walk(root, onerror=_raise, followlinks=True):
         inner.sort()
-        if (real := os.path.realpath(folder)) in seen:
+        real = os.path.realpath(folder)
+        # A link such as `latest` must not take the place of the run that it points to.
+        is_alias = folder != root and os.path.islink(folder) and real.startswith(real_root)
+        if is_alias or real in seen:
             inner.clear()
             continue
         seen.add(real)

@@ -89,6 +89,15 @@ def test_json_lines_as_editors_save_them(run, encoding, end):
     assert examples("out.tfrecord") == wanted
 
 
+def test_json_lines_are_known_by_content_even_if_the_first_is_long(run):
+    wanted = [
+        Example.from_text(f'features {{ feature {{ key: "{"a" * 99_999}" value {{}} }} }}')
+    ] * 2
+    Path("lines").write_text("".join(f"{e.to_json(indent=None)}\n" for e in wanted))
+    assert run("convert lines out.tfrecord") == (0, "", "")
+    assert examples("out.tfrecord") == wanted
+
+
 def test_a_bad_line_is_named(run):
     Path("a.jsonl").write_text('{"features": {}}\n\n{"features": 3}\n')
     assert "line 3," in run("convert a.jsonl a.tfrecord").err

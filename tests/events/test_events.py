@@ -83,6 +83,7 @@ def test_a_folder_as_users_have_it(tmp_path):
     (run / "checkpoint").write_text("not a log")
     (run / "events.out.tfevents.1").touch()
     (run / "loop").symlink_to(tmp_path)
+    (tmp_path / "latest").symlink_to(run)
     assert points(tmp_path) == [(r"lr=[0.1]/\xff", *point[1:]) for point in points(LOGS / "tf1")]
 
 

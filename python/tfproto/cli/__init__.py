@@ -89,6 +89,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command. The status is 1 for a difference or damage, and 2 for trouble."""
     try:
         options = _parser().parse_args(arguments)
+        if sys.stdout is None:
+            raise OSError("standard output is closed")
         try:
             status: int = importlib.import_module(f"{__name__}.{options.command}").run(options)
         finally:

@@ -49,9 +49,10 @@ def _records(input: Records) -> str:
     # Parsing has checked all that there is to check in an Example.
     looks_inside = input.type is not None and input.type_name not in EXAMPLES
     count = 0
-    for count, item in enumerate(input.items(), 1):
-        if looks_inside and (fault := _fault(item)):
-            raise DecodeError(f"{input.name!r}, record {count - 1}: {fault}")
+    with contextlib.closing(input.items()) as items:
+        for count, item in enumerate(items, 1):
+            if looks_inside and (fault := _fault(item)):
+                raise DecodeError(f"{input.name!r}, record {count - 1}: {fault}")
     rest = ", and one that is not yet whole" if input.is_unfinished else ""
     return f"{terminal.counted(count, 'record')} of {input.type_name}{rest}"
 

@@ -43,23 +43,12 @@ def run(options: Namespace) -> int:
     with open_input(options.input, options, Types(options)) as input, _output(path, format) as out:
         if isinstance(input, Single):
             _write_single(input, out, format, options.discard_unknown)
-            return 0
-        items = input.items()
-        if options.discard_unknown and input.type:
-            items = (item.discard_unknown_fields() for item in items)
-        if format in ("tfrecord", "delimited"):
-            records.write(out, items, framing=cast(Any, format), compression=cast(Any, compression))
-        elif format == "jsonl":
-            _write_lines(input, items, out)
-        elif format == "parquet":
-            from tfproto.cli import parquet
-
-            parquet.write_records(input, _all_known(input, items), out)
         else:
-            raise ValueError(
-                f"{input.name!r} holds records, but {FORMATS[format]} holds one message; "
-                "convert to .jsonl, .parquet or .tfrecord"
-            )
+            # Closing takes the progress bar down before an error is printed.
+            with contextlib.closing(input.items()) as items:
+                discards = options.discard_unknown and input.type
+                cleaned = (item.discard_unknown_fields() for item in items) if discards else items
+                _write_records(input, cleaned, out, format, compression)
     return 0
 
 
@@ -105,6 +94,24 @@ def _write_single(input: Single, out: BinaryIO, format: str, discard_unknown: bo
         message.write_to(out)
     else:
         out.write(_files.content(message, format))
+
+
+def _write_records(
+    input: Records, items: Iterable[Any], out: BinaryIO, format: Any, compression: Any
+) -> None:
+    if format in ("tfrecord", "delimited"):
+        records.write(out, items, framing=format, compression=compression)
+    elif format == "jsonl":
+        _write_lines(input, items, out)
+    elif format == "parquet":
+        from tfproto.cli import parquet
+
+        parquet.write_records(input, _all_known(input, items), out)
+    else:
+        raise ValueError(
+            f"{input.name!r} holds records, but {FORMATS[format]} holds one message; "
+            "convert to .jsonl, .parquet or .tfrecord"
+        )
 
 
 def _write_lines(input: Records, items: Iterable[Message], out: BinaryIO) -> None:

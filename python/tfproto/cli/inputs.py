@@ -7,7 +7,7 @@ import io
 import itertools
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_args
 
 from tfproto import DecodeError, Message, TruncatedRecordError, _files, _sniff, records
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 SAMPLES, SAMPLE_BYTES = 32, 1 << 20
 # A TFRecord's length and its checksum.
 HEADER = 12
+# JSON Lines with a longer first line than this are known only by their suffix.
+MAX_FIRST_LINE = 16 << 20
 
 
 class Single(NamedTuple):
@@ -43,7 +45,7 @@ class Records:
     def type_name(self) -> str:
         return self.type.DESCRIPTOR.full_name if self.type else "bytes"
 
-    def items(self, *, is_last: bool = True, watched: bool = True) -> Iterator[Any]:
+    def items(self, *, is_last: bool = True, watched: bool = True) -> Generator[Any, None, None]:
         """Each record, as a message or else as bytes. `is_last` is as in `Source.start`."""
         source = self.source
         quiet = contextlib.nullcontext(source.start(is_last=is_last))
@@ -128,6 +130,13 @@ def _sample(items: Iterable[bytes]) -> list[bytes]:
     return samples
 
 
+def _past_first_line(source: Source) -> bytes:
+    size = _sniff.HEAD
+    while len(head := source.head(size)) == size < MAX_FIRST_LINE and b"\n" not in head[:-8]:
+        size *= 16
+    return head
+
+
 def _format(source: Source) -> str | None:
     """The format of a file of records, by its content or else by its name."""
     head = source.head(_sniff.HEAD)
@@ -141,7 +150,9 @@ def _format(source: Source) -> str | None:
             return "tfrecord"
     except DecodeError:
         pass
-    if _sniff.is_json_lines(head):
+    if _sniff.format_from_content(head) == "json" and _sniff.is_json_lines(
+        _past_first_line(source)
+    ):
         return "jsonl"
     named = format_from_name(source.name)
     if named is None or named in _sniff.FORMAT_NAMES:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, BinaryIO
 
 import tfproto
@@ -41,7 +41,9 @@ class ParquetRows(Records):
             raise ValueError(f"the rows of {self.name!r} can become Examples, but no {name}")
         return message_type(name or EXAMPLES["feature_lists" in schema.names])
 
-    def items(self, *, is_last: bool = True, watched: bool = True) -> Iterator[Message]:
+    def items(
+        self, *, is_last: bool = True, watched: bool = True
+    ) -> Generator[Message, None, None]:
         batches = self._file.iter_batches(BATCH_ROWS)
         total = -(-self._file.metadata.num_rows // BATCH_ROWS)
         with self._naming_the_file():

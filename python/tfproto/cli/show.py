@@ -44,7 +44,7 @@ def run(options: Namespace) -> int:
     is_short = sys.stdout.isatty() and not options.full
     unknown = None
 
-    def show(item: Message | bytes, is_alone: bool) -> None:
+    def shown(item: Message | bytes, is_alone: bool) -> str:
         nonlocal unknown
         if isinstance(item, bytes):
             text = f"{item!r}\n"
@@ -53,16 +53,15 @@ def run(options: Namespace) -> int:
             text = item.to_json(indent=2 if is_alone or is_short else None) + "\n"
         else:
             text = item.to_text()
-        terminal.write(shortened(text, options.json) if is_short else text)
+        return shortened(text, options.json) if is_short else text
 
     with open_input(options.file, options, Types(options)) as input:
         if isinstance(input, Single):
-            show(input.message, True)
+            terminal.write(shown(input.message, True))
         else:
-            for number, item in enumerate(_first(input, options)):
-                if input.type and not options.json:
-                    terminal.write(f"# record {number}\n")
-                show(item, False)
+            heading = "# record {}\n" if input.type and not options.json else ""
+            items = enumerate(_first(input, options))
+            terminal.write_all(heading.format(at) + shown(item, False) for at, item in items)
     if unknown:
         terminal.complain(ValueError(f"JSON leaves out unknown fields, such as {unknown}"))
     return 0

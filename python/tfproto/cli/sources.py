@@ -44,10 +44,7 @@ class Source:
 
     def head(self, size: int) -> bytes:
         with opened(self.start()) as stream:
-            data = b""
-            while len(data) < size and (more := stream.read(size - len(data))):
-                data += more
-            return data
+            return buffered(stream).read(size)
 
     def whole(self) -> bytes:
         if self._pipe is None:

@@ -52,6 +52,20 @@ def write(text: str) -> None:
         sys.stdout.flush()
 
 
+def write_all(texts: Iterable[str]) -> None:
+    """Writes many short texts in few calls. Those before an error are written too."""
+    held: list[str] = []
+    size = 0
+    try:
+        for text in texts:
+            held.append(text)
+            if (size := size + len(text)) > 1 << 16:
+                whole, held, size = "".join(held), [], 0
+                write(whole)
+    finally:
+        write("".join(held))
+
+
 def say(line: str = "") -> None:
     write(f"{one_line(line)}\n")
 
@@ -83,11 +97,13 @@ def table(
         str.rjust if any(isinstance(value, int | float) for value in column) else str.ljust
         for column in zip(*shown, strict=True)
     ]
-    say()
-    say(heading + more)
-    for row in cells:
+
+    def line(row: list[str]) -> str:
         padded = (side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True))
-        say(f"  {'  '.join(padded)}".rstrip())
+        return f"  {'  '.join(padded)}".rstrip() + "\n"
+
+    write(f"\n{one_line(heading)}{more}\n")
+    write_all(map(line, cells))
 
 
 def _cell(value: object) -> str:

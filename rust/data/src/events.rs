@@ -129,7 +129,13 @@ struct RunReader<'t> {
     run: String,
     tags: Option<&'t HashSet<String>>,
     /// Some writers name a tag's plugin in its first value only.
-    plugins: HashMap<String, String>,
+    plugins: HashMap<String, Plugin>,
+}
+
+struct Plugin {
+    name: String,
+    /// What gave the name. Other writers repeat it in every value, and it is not read again.
+    metadata: Vec<u8>,
 }
 
 impl RunReader<'_> {
@@ -143,7 +149,7 @@ impl RunReader<'_> {
         with_items(ty, bytes, |items| {
             let (mut wall_time, mut step, mut summary) = (0.0, 0, None);
             for item in items {
-                match &*item.field.name {
+                match item.field.name {
                     "wall_time" => wall_time = f64::from_bits(item.number),
                     "step" => step = item.number as i64,
                     "summary" => summary = Some(item),
@@ -177,15 +183,19 @@ impl RunReader<'_> {
         if self.tags.is_some_and(|tags| !tags.contains(tag)) {
             return Ok(());
         }
-        let (plugin, value) = match &*data.field.name {
+        let (plugin, value) = match data.field.name {
             "simple_value" => (SCALARS, Some(f32::from_bits(data.number as u32).into())),
             "image" => ("images", None),
             "audio" => ("audio", None),
             "tensor" => {
-                if let Some(metadata) = named(items, "metadata") {
-                    self.learn_plugin(tag, metadata)?;
+                let metadata = named(items, "metadata");
+                let mut known = self.plugins.get(tag);
+                if let Some(new) = metadata.filter(|m| known.is_none_or(|k| k.metadata != m.bytes))
+                {
+                    self.learn_plugin(tag, new)?;
+                    known = self.plugins.get(tag);
                 }
-                let plugin = self.plugins.get(tag).map_or("", String::as_str);
+                let plugin = known.map_or("", |known| &known.name);
                 (plugin, if plugin == SCALARS { Some(scalar(tag, data)?) } else { None })
             }
             _ => ("histograms", None),
@@ -196,9 +206,9 @@ impl RunReader<'_> {
 
     fn learn_plugin(&mut self, tag: &str, metadata: &Item) -> Result<()> {
         let mut learn = |plugin_data: &[Item]| {
-            let name = named(plugin_data, "plugin_name").map(text);
-            if let Some(name) = name.filter(|n| self.plugins.get(tag).is_none_or(|old| old != n)) {
-                self.plugins.insert(tag.into(), name.into());
+            if let Some(name) = named(plugin_data, "plugin_name").map(text) {
+                let plugin = Plugin { name: name.into(), metadata: metadata.bytes.into() };
+                self.plugins.insert(tag.into(), plugin);
             }
             Ok(())
         };

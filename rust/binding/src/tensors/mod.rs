@@ -3,12 +3,15 @@
 #[allow(unsafe_code)]
 mod view;
 
+use std::borrow::Cow;
+
 use numpy::PyArrayDescr;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 use tfproto_core::interrupt::Ticker;
+use tfproto_core::{Chunk, Level};
 use tfproto_data::Error;
 use tfproto_data::tensors::{self, DTYPES, Dtype, Stored, Tensor};
 
@@ -53,20 +56,25 @@ fn make_dtype(py: Python<'_>, dtype: &Dtype) -> PyResult<Py<PyArrayDescr>> {
     Ok(made.cast_into::<PyArrayDescr>()?.unbind())
 }
 
-fn read(tensor: &Bound<'_, PyAny>) -> PyResult<Tensor<'static>> {
-    let is_tensor =
-        |m: &&Bound<PyMessage>| m.get().view().ty().full_name == "tensorflow.TensorProto";
-    let Some(message) = tensor.cast::<PyMessage>().ok().filter(is_tensor) else {
-        let found = type_name(tensor);
-        return Err(PyTypeError::new_err(format!("expected tfproto's TensorProto, not {found}")));
-    };
-    let message = message.get().share(tensor.py());
-    match detach_if_large(tensor.py(), message.size(), || Tensor::read(&message.to_level()?)) {
+fn as_tensor<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<&'a PyMessage> {
+    let message = object.cast::<PyMessage>().ok().map(Bound::get);
+    message.filter(|m| m.view().ty().full_name == "tensorflow.TensorProto").ok_or_else(|| {
+        PyTypeError::new_err(format!("expected tfproto's TensorProto, not {}", type_name(object)))
+    })
+}
+
+/// Reads the tensor `object`, whose top level `level` gives.
+fn read<'a>(
+    object: &Bound<'_, PyAny>,
+    level: impl Send + FnOnce() -> tfproto_core::Result<Cow<'a, Level<'a>>>,
+) -> PyResult<Tensor<'a>> {
+    let size = as_tensor(object)?.view().size();
+    match detach_if_large(object.py(), size, || Tensor::read(&*level()?)) {
         Err(Error::Value(reason)) => {
             Err(exception("DecodeError", &format!("invalid tensor: {reason}"), |_| Ok(())))
         }
         Err(Error::Type(_)) => {
-            let dtype = tensor.getattr("dtype")?.repr()?;
+            let dtype = object.getattr("dtype")?.repr()?;
             Err(PyTypeError::new_err(format!("a tensor of {dtype} has no array form")))
         }
         other => other.or_raise(),
@@ -76,12 +84,28 @@ fn read(tensor: &Bound<'_, PyAny>) -> PyResult<Tensor<'static>> {
 /// Raises what `to_numpy` would for the tensor itself, without making an array.
 #[pyfunction]
 fn check(tensor: &Bound<'_, PyAny>) -> PyResult<()> {
-    read(tensor).map(drop)
+    let message = as_tensor(tensor)?.view();
+    read(tensor, || message.level()).map(drop)
 }
 
 #[pyfunction]
 fn to_numpy<'py>(tensor: &Bound<'py, PyAny>, max_fill: usize) -> PyResult<Bound<'py, PyAny>> {
-    let (py, tensor) = (tensor.py(), read(tensor)?);
+    let (py, message) = (tensor.py(), as_tensor(tensor)?);
+    let view = message.view();
+    // Strings are copied, so they are only borrowed, which spares a reference count on each.
+    if tensors::holds_strings(view) {
+        return array(py, read(tensor, || view.level())?, max_fill, |bytes| Chunk::copy(&bytes));
+    }
+    let shared = message.share(py);
+    array(py, read(tensor, || shared.to_level().map(Cow::Owned))?, max_fill, |bytes| bytes)
+}
+
+fn array<'py, 'a>(
+    py: Python<'py>,
+    tensor: Tensor<'a>,
+    max_fill: usize,
+    keep: impl FnOnce(Chunk<'a>) -> Chunk<'static>,
+) -> PyResult<Bound<'py, PyAny>> {
     let count = tensor.stored_len();
     let Tensor { dtype, shape, len, stored } = tensor;
     // One value stands for all through strides of zero.
@@ -98,7 +122,7 @@ fn to_numpy<'py>(tensor: &Bound<'py, PyAny>, max_fill: usize) -> PyResult<Bound<
     match stored {
         Stored::Numbers(bytes) => {
             let all = detach_if_large(py, len * dtype.size, || tensors::aligned(dtype, bytes, len));
-            view::of_numbers(all.or_raise()?, descriptor, &shape)
+            view::of_numbers(keep(all.or_raise()?), descriptor, &shape)
         }
         Stored::Strings(strings) => {
             let (mut objects, mut ticker) = (Vec::<Py<PyAny>>::new(), Ticker::default());

@@ -78,6 +78,10 @@ pub static DTYPES: [Dtype; 31] = [
 ];
 
 impl Dtype {
+    pub fn of(number: i32) -> Option<&'static Self> {
+        DTYPES.iter().find(|dtype| dtype.number == number)
+    }
+
     /// Whether NumPy has it without ml_dtypes.
     pub fn is_in_numpy(&self) -> bool {
         !matches!(self.element, BrainFloat | SmallFloat | Signed(..8) | Unsigned(..8))

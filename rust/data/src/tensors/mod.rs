@@ -4,7 +4,7 @@ mod dtypes;
 
 pub use dtypes::{DTYPES, Dtype, Element};
 use tfproto_core::interrupt::Ticker;
-use tfproto_core::{Chunk, Field, Kind, Level, Value, wire};
+use tfproto_core::{Chunk, Field, Kind, Level, Message, Value, wire};
 
 use crate::{Error, Result};
 
@@ -49,7 +49,7 @@ impl<'a> Tensor<'a> {
     /// and one of a dtype that has no array form an [`Error::Type`].
     pub fn read(level: &Level<'a>) -> Result<Self> {
         let number = field(level, DTYPE).map_or(0, Value::number) as i32;
-        let Some(dtype) = DTYPES.iter().find(|dtype| dtype.number == number) else {
+        let Some(dtype) = Dtype::of(number) else {
             return Err(Error::Type(format!("dtype {number} has no array form")));
         };
         let shape = shape(level)?;
@@ -88,6 +88,15 @@ impl<'a> Tensor<'a> {
     }
 }
 
+pub fn holds_strings(tensor: &Message) -> bool {
+    let dtype = Dtype::of(number_in(tensor, DTYPE) as i32);
+    dtype.is_some_and(|dtype| dtype.element == Element::String)
+}
+
+fn number_in(message: &Message, field: u32) -> u64 {
+    message.ty().field(field).and_then(|field| message.get(field)).map_or(0, |value| value.number())
+}
+
 /// `len` aligned elements: those of `bytes`, and then its last again. It copies only if it must.
 pub fn aligned<'a>(dtype: &Dtype, bytes: Chunk<'a>, len: usize) -> Result<Chunk<'a>> {
     let (alignment, total) = (dtype.alignment(), len * dtype.size);
@@ -114,13 +123,13 @@ pub fn aligned<'a>(dtype: &Dtype, bytes: Chunk<'a>, len: usize) -> Result<Chunk<
 }
 
 fn shape(tensor: &Level) -> Result<Vec<usize>> {
-    let Some(message) = field(tensor, SHAPE).and_then(Value::message) else {
+    let Some(message) = field(tensor, SHAPE).and_then(Value::message).filter(|m| m.size() > 0)
+    else {
         return Ok(Vec::new());
     };
     let (level, mut shape) = (message.level()?, Vec::new());
     for dim in field(&level, DIM).into_iter().flat_map(Value::messages) {
-        let size = dim.ty().field(SIZE).and_then(|size| dim.get(size));
-        let size = size.map_or(0, |size| size.number()) as i64;
+        let size = number_in(dim, SIZE) as i64;
         match usize::try_from(size) {
             _ if shape.len() == MAX_RANK => {
                 return invalid(format!("the shape has over {MAX_RANK} dimensions"));
@@ -171,7 +180,7 @@ fn from_typed_field<'a>(dtype: &Dtype, len: usize, level: &Level<'a>) -> Result<
     let Some((field, value)) = level.fields().iter().find(|(field, _)| field.name == dtype.field)
     else {
         if let Some((other, _)) = level.fields().iter().find(|(field, _)| field.number > VERSION) {
-            let (other, own) = (&other.name, dtype.field);
+            let (other, own) = (other.name, dtype.field);
             return invalid(format!("the values are in {other}, but this dtype's go in {own}"));
         }
         return Ok(match dtype.element {
