@@ -7,6 +7,7 @@ from google.protobuf import descriptor_pb2, empty_pb2
 
 import tfproto
 from support.random_messages import is_map
+from support.real_files import sample, sample_folders
 from support.reference import google_class, type_names
 from tfproto import UnknownField, UnknownFieldSet
 from tfproto.messages import AttrValue, DataType, GraphDef, KernelDef, NodeDef
@@ -47,6 +48,17 @@ def test_descriptors_agree_with_google():
             if mine.containing_oneof:
                 assert mine.containing_oneof.name == field.containing_oneof.name
                 assert mine in mine.containing_oneof.fields
+
+
+@pytest.mark.skipif(
+    not any((folder / "tensorflow.binpb").exists() for folder in sample_folders()),
+    reason="needs the samples",
+)
+def test_every_type_of_the_sample_schema_is_bundled_unchanged():
+    data = sample("tensorflow.binpb").read_bytes()
+    schema = tfproto.Schema.from_descriptor_set(data)
+    assert len(schema) > 400
+    assert [name for name in schema if schema[name] is not tfproto.message_type(name)] == []
 
 
 def test_fields_are_reached_by_name_number_or_descriptor():
