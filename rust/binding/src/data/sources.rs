@@ -12,7 +12,8 @@ use tfproto_data::Source;
 use tfproto_data::records::{self, Blocks, Framing, Input, Part, Selection, Stream};
 
 use crate::convert::exact_bytes;
-use crate::errors::type_name;
+use crate::errors::{OrRaise, type_name};
+use crate::work::pace;
 use crate::{PyMessage, streams};
 
 pub fn framing(name: &str) -> PyResult<Framing> {
@@ -160,6 +161,8 @@ pub fn items<'py>(
     let mut items = Vec::with_capacity(iterator.size_hint().0.min(1 << 20));
     for object in iterator {
         let object = object?;
+        pace(object.py(), items.len())?;
+        items.try_reserve(1).map_err(tfproto_core::Error::from).or_raise()?;
         match Item::new(&object, |ty| types.contains(&ty))? {
             Some(item) => items.push(item),
             None => return Err(refuse(format!("item {}", items.len()), &object)),
