@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import io
 import os
+import stat
 from typing import NoReturn, TypeVar, overload
 
 from tfproto import _sniff
@@ -47,14 +49,22 @@ def load(
 
 def read_whole(path: str) -> bytes:
     with open(path, "rb") as file:
-        is_large = os.fstat(file.fileno()).st_size > MAX_BINARY_SIZE
-        if is_large and _sniff.format_from_content(file.peek()) == "binary":
-            raise DecodeError(
-                f"{path!r} is over the limit of 2 GiB for a message; "
-                "if it holds records, read it with tfproto.records.read",
-                file=path,
-            )
-        return file.read()
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            # A pipe or a device has no size, and may have no end.
+            whole = io.BytesIO()
+            while whole.tell() <= MAX_BINARY_SIZE:
+                if not whole.write(file.read1(1 << 20)):
+                    return whole.getvalue()
+        elif (
+            status.st_size <= MAX_BINARY_SIZE or _sniff.format_from_content(file.peek()) != "binary"
+        ):
+            return file.read()
+    raise DecodeError(
+        f"{path!r} is over the limit of 2 GiB for a message; "
+        "if it holds records, read it with tfproto.records.read",
+        file=path,
+    )
 
 
 def interpret(path: str, data: bytes, type: type[Message] | None, formats: list[Format]) -> Message:
