@@ -8,7 +8,7 @@ use tfproto_core::{Draft, Field, Message, Shape, Value};
 use crate::class::{Class, Member};
 use crate::convert::{Growth, Reader, lend};
 use crate::errors::OrRaise;
-use crate::unknown;
+use crate::{raw, unknown};
 
 /// A change to one field. Its values are already converted, so applying it calls no Python.
 pub enum Edit {
@@ -86,7 +86,7 @@ impl Assignments {
     #[inline(always)]
     pub fn assign(&mut self, name: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
         let Some(member) = self.class.member_named(name) else {
-            return self.assign_other(name, value);
+            return raw::within_pyo3(name.py(), || self.assign_other(name, value));
         };
         let field = member.field;
         if value.is_none() {
@@ -97,7 +97,8 @@ impl Assignments {
             self.claim_oneof(field)?;
         }
         if !try_set(&mut self.draft, member, value)? {
-            self.draft.set(field, Reader::nested(member, self.depth).field(value)?);
+            let reader = Reader::nested(member, self.depth);
+            self.draft.set(field, raw::within_pyo3(value.py(), || reader.field(value))?);
         }
         Ok(())
     }

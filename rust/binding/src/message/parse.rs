@@ -34,7 +34,7 @@ impl Class {
     ) -> PyResult<Bound<'py, PyMessage>> {
         match self.input(source)? {
             Some(bytes) => self.parse(bytes),
-            None => self.parse(read_stream(source)?),
+            None => self.parse(raw::within_pyo3(source.py(), || read_stream(source))?),
         }
     }
 

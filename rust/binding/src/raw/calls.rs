@@ -58,9 +58,18 @@ unsafe fn enter<'py>(
 
 #[cold]
 fn raise(error: PyErr) -> *mut PyObject {
-    // SAFETY: only `enter` calls this, so the thread is attached, even during finalization.
-    unsafe { Python::attach_unchecked(|py| error.restore(py)) };
+    // SAFETY: only `enter` calls this, so the thread is attached.
+    let py = unsafe { Python::assume_attached() };
+    within_pyo3(py, || error.restore(py));
     null_mut()
+}
+
+/// Runs `work` with pyo3 knowing that the thread is attached, and frees what it had put off.
+/// Whatever may drop a `PyErr` or a `Py<T>` below an entry point has to run in this.
+#[inline(never)]
+pub fn within_pyo3<R>(_: Python<'_>, work: impl FnOnce() -> R) -> R {
+    // SAFETY: the thread is attached already, so this holds even during finalization.
+    unsafe { Python::attach_unchecked(|_| work()) }
 }
 
 /// # Safety

@@ -7,7 +7,8 @@
 //!    another way or change its class.
 //! 2. Classes and their tables are never freed.
 //! 3. An entry point here runs attached, but pyo3 does not know it, and would put off the drop of a
-//!    `Py<T>`. So this code holds `Bound`s and raw pointers, and raises through `Python::attach`.
+//!    `Py<T>`. So this code holds `Bound`s and raw pointers. Raising, and any conversion that may
+//!    catch an error, runs in [`within_pyo3`].
 //! 4. Instances are not tracked by the cycle collector. They hold only exact `bytes`, numbers,
 //!    strings, enum members, unknown fields, other messages and frozen containers of those, so they
 //!    form no cycle.
@@ -19,7 +20,7 @@ mod objects;
 mod strings;
 mod subtype;
 
-pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall};
+pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall, within_pyo3};
 pub use exclusive::Exclusive;
 pub use message::{Origin, PyMessage, shared_chunk};
 pub use objects::{
