@@ -35,8 +35,11 @@ impl Schema {
             return Ok(known);
         }
         check_size("the descriptor set", bytes.len())?;
-        let set = FileDescriptorSet::decode(bytes)
-            .or_else(|error| refuse(format!("not a descriptor set: {error}")))?;
+        // The cause comes last, after a path that may be too long to show.
+        let set = FileDescriptorSet::decode(bytes).or_else(|error| {
+            let (text, repeated) = (error.to_string(), "DescriptorProto.nested_type: ");
+            refuse(format!("not a descriptor set: {}", text.replace(repeated, "")))
+        })?;
         let mut given = HashMap::default();
         for mut file in set.file {
             file.source_code_info = None;
@@ -142,6 +145,9 @@ fn parse_source(name: &str, path: PathBuf) -> Result<FileDescriptorProto> {
         Ok(file) => Ok(file.into()),
         Err(error) if error.to_string().ends_with("found 'edition'") => {
             rules::refuse_editions(name)
+        }
+        Err(error) if error.to_string().ends_with("end of file") => {
+            refuse(format!("{name}: {error}"))
         }
         // protox words a bad import's path as if it were a bad group's name.
         Err(error) => refuse(format!("{error:?}").replace(
