@@ -41,8 +41,13 @@ pub(crate) fn check_message(ty: &'static MessageType, bytes: &[u8], choices: &mu
             message.equals(&other).unwrap(),
             Form::Exact.of(&message) == Form::Exact.of(&other)
         );
-        edits::check(&message, &other, choices);
-        columns::check(&[message, other]);
+        if reference::fits(&message, MAX_DEPTH) && reference::fits(&other, MAX_DEPTH) {
+            edits::check(&message, &other, choices);
+        }
+        // Setting up the columns takes longer than all the rest.
+        if choices.one_in(4) {
+            columns::check(&[message, other]);
+        }
     }
     true
 }

@@ -43,7 +43,12 @@ pub fn check(input: &[u8]) -> bool {
     let (found, is_clean) = read_every_way(&file, framing);
     // Delimited records have no checksums.
     if framing == Framing::TfRecord {
-        assert!(records.starts_with(&found), "damage changed a record");
+        // A flip in compressed data can repeat whole records, which only the file's end shows.
+        let is_sound = match compression {
+            Some(_) if !is_clean => found.iter().all(|record| records.contains(record)),
+            _ => records.starts_with(&found),
+        };
+        assert!(is_sound, "damage changed a record");
         let is_whole = found == records || file.is_empty() || write(&found, framing, None) == file;
         assert!(is_whole || !is_clean, "records were lost with no error");
     }

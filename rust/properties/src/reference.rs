@@ -2,7 +2,7 @@
 //! They read only through [`Message::level`], the general path.
 
 use tfproto_core::wire::{self, Payload, Records, WireType, message_set};
-use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Shape, Value};
+use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape, Value};
 
 use crate::subjects::parse;
 
@@ -34,6 +34,15 @@ pub fn depth(ty: Option<&'static MessageType>, mut bytes: &[u8]) -> Option<usize
     Some(deepest)
 }
 
+/// Whether a message can be built from its values. A map's entry on the last level is valid
+/// without its message, but reads as having one.
+pub fn fits(message: &Message, room: usize) -> bool {
+    message.level().unwrap().fields().iter().all(|(field, value)| {
+        let levels = if let Shape::Map { .. } = field.shape { 2 } else { 1 };
+        value.messages().all(|child| room.checked_sub(levels).is_some_and(|room| fits(child, room)))
+    })
+}
+
 fn is_valid_leaf(field: &Field, mut body: &[u8]) -> bool {
     if field.kind.is_number() && !field.is_singular() {
         while !body.is_empty() {
@@ -57,36 +66,53 @@ pub enum Form {
     Json,
 }
 
+/// A level within a message, whose schema names the types in an `Any`.
+#[derive(Clone, Copy)]
+struct At {
+    schema: &'static Schema,
+    depth: usize,
+}
+
+impl At {
+    fn root(ty: &MessageType) -> Self {
+        Self { schema: ty.schema, depth: 0 }
+    }
+
+    fn below(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+}
+
 impl Form {
     pub fn of(self, message: &Message) -> Vec<u8> {
-        self.message(message, 0)
+        self.message(message, At::root(message.ty()))
     }
 
     /// The encoding of one field, which is empty if the field is unset.
     pub fn field(self, field: &Field, value: Option<&Value>) -> Vec<u8> {
         let mut out = Vec::new();
         if let Some(value) = value.filter(|value| field.has_presence || !value.is_blank()) {
-            self.put_field(field, value, 0, &mut out);
+            self.put_field(field, value, At::root(field.owner), &mut out);
         }
         out
     }
 
-    fn message(self, message: &Message, depth: usize) -> Vec<u8> {
+    fn message(self, message: &Message, at: At) -> Vec<u8> {
         let (level, mut out) = (message.level().unwrap(), Vec::new());
         let mut packed_type = None;
         for (field, value) in level.fields() {
             match &*field.full_name {
                 "google.protobuf.Value.null_value" if self == Self::Json => continue,
-                "google.protobuf.Any.type_url" if self >= Self::Text && depth < MAX_DEPTH => {
+                "google.protobuf.Any.type_url" if self >= Self::Text && at.depth < MAX_DEPTH => {
                     let name = str::from_utf8(value.bytes()).unwrap().rsplit('/').next();
-                    packed_type = crate::subjects::SCHEMA.message(name.unwrap());
+                    packed_type = at.schema.message(name.unwrap());
                 }
                 _ => {}
             }
             match packed_type.filter(|_| field.number == 2).and_then(|ty| parse(ty, value.bytes()))
             {
-                Some(inner) => out.extend(self.message(&inner, depth + 1)),
-                None => self.put_field(field, value, depth, &mut out),
+                Some(inner) => out.extend(self.message(&inner, at.below())),
+                None => self.put_field(field, value, at, &mut out),
             }
         }
         if self == Self::Exact {
@@ -95,7 +121,7 @@ impl Form {
         out
     }
 
-    fn put_field(self, field: &Field, value: &Value, depth: usize, out: &mut Vec<u8>) {
+    fn put_field(self, field: &Field, value: &Value, at: At, out: &mut Vec<u8>) {
         if let Shape::Map { key, value: element } = field.shape {
             let mut entries: Vec<_> = value.entries().iter().collect();
             entries.sort_by_key(|(name, _)| match key.kind.is_signed() {
@@ -104,9 +130,9 @@ impl Form {
             });
             for (name, value) in entries {
                 let mut entry = Vec::new();
-                self.put_element(key, name, depth + 1, &mut entry);
-                if depth + 1 < MAX_DEPTH || value.message().is_none() {
-                    self.put_element(element, value, depth + 1, &mut entry);
+                self.put_element(key, name, at.below(), &mut entry);
+                if at.depth + 1 < MAX_DEPTH || value.message().is_none() {
+                    self.put_element(element, value, at.below(), &mut entry);
                 }
                 Payload::Delimited(&entry).put(field.number, out);
             }
@@ -117,18 +143,18 @@ impl Form {
             }
             Payload::Delimited(&run).put(field.number, out);
         } else {
-            value.elements(field.kind).for_each(|one| self.put_element(field, &one, depth, out));
+            value.elements(field.kind).for_each(|one| self.put_element(field, &one, at, out));
         }
     }
 
-    fn put_element(self, field: &Field, value: &Value, depth: usize, out: &mut Vec<u8>) {
+    fn put_element(self, field: &Field, value: &Value, at: At, out: &mut Vec<u8>) {
         let Value::Message(child) = value else {
             return match field.kind.is_number() {
                 true => self.number(field.kind, value.number()).put(field.number, out),
                 false => Payload::Delimited(value.bytes()).put(field.number, out),
             };
         };
-        let body = self.message(child, depth + 1);
+        let body = self.message(child, at.below());
         if field.owner.is_message_set {
             let mut item = Vec::new();
             Payload::Varint(field.number.into()).put(message_set::TYPE_ID, &mut item);

@@ -1,10 +1,10 @@
 //! Every quick way to read or walk a message gives what its levels give.
 
 use tfproto_core::message::flat::{Flat, Item};
-use tfproto_core::{Chunk, Error, Field, Kind, Level, Message, Shape, Value};
+use tfproto_core::{Chunk, Error, Field, Kind, Level, MAX_DEPTH, Message, Shape, Value};
 
 use crate::binary::check_value;
-use crate::reference::Form;
+use crate::reference::{Form, fits};
 use crate::subjects::parse;
 
 pub fn check(root: &Message) {
@@ -17,13 +17,17 @@ pub fn check(root: &Message) {
     let expected = all.iter().filter(|message| message.ty() == ty).map(Message::to_bytes);
     assert!(root.find_all(ty).unwrap().iter().map(Message::to_bytes).eq(expected), "find_all");
 
-    let compacted = root.transform(ty, &mut |found| Ok::<_, Error>(Some(found.compact()))).unwrap();
-    assert_eq!(Form::Exact.of(&compacted), Form::Exact.of(root), "transform");
-    check_value(&compacted);
+    let compacted = root.transform(ty, &mut |found| Ok::<_, Error>(Some(found.compact())));
+    for (result, form) in [(compacted, Form::Exact), (root.discard_unknown_fields(), Form::Known)] {
+        match result {
+            Ok(rewritten) => {
+                assert_eq!(Form::Exact.of(&rewritten), form.of(root), "a rewrite");
+                check_value(&rewritten);
+            }
+            Err(error) => assert!(matches!(error, Error::TooDeep) && !fits(root, MAX_DEPTH)),
+        }
+    }
 
-    let known = root.discard_unknown_fields().unwrap();
-    assert_eq!(Form::Exact.of(&known), Form::Known.of(root), "discard_unknown_fields");
-    check_value(&known);
     let has_unknown = all.iter().any(|message| !message.level().unwrap().unknown().is_empty());
     assert_eq!(root.first_unknown_field().unwrap().is_some(), has_unknown);
 
