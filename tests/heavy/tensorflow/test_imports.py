@@ -1,6 +1,5 @@
 """tfproto works beside TensorFlow, whichever is imported first."""
 
-import itertools
 import subprocess
 import sys
 
@@ -16,7 +15,7 @@ print(GraphDef.from_pb2(graph.as_graph_def()).node == ours.node)
 """
 
 
-@pytest.mark.parametrize("imports", itertools.permutations(IMPORTS), ids=lambda order: order[0])
+@pytest.mark.parametrize("imports", [IMPORTS, IMPORTS[::-1]], ids=lambda order: order[0])
 def test_messages_cross_over(imports):
     program = "\n".join([*imports, USE])
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"
