@@ -6,8 +6,9 @@ use pyo3::exceptions::PySystemError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use tfproto_core::wire::BufMut;
 
-use crate::work::pace;
+use crate::work::{HUGE, fault_in, pace};
 
 /// `function` as a method of `instance`.
 #[inline]
@@ -71,6 +72,9 @@ pub fn frozen_tuple<'py, T>(
 /// A copy of `data`. `PyBytes::new` would panic where this raises `MemoryError`.
 #[inline]
 pub fn bytes<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    if data.len() >= HUGE {
+        return bytes_filled(py, data.len(), |out| out.put_slice(data));
+    }
     // SAFETY: the pointer and the length are those of one slice.
     unsafe {
         let made = ffi::PyBytes_FromStringAndSize(data.as_ptr().cast(), data.len() as isize);
@@ -91,6 +95,7 @@ pub fn bytes_filled<'py>(
         let made = Bound::from_owned_ptr_or_err(py, made)?;
         let start = ffi::PyBytes_AS_STRING(made.as_ptr()).cast_mut().cast();
         let mut rest = std::slice::from_raw_parts_mut(start, len);
+        fault_in(py, rest)?;
         fill(&mut rest);
         if !rest.is_empty() {
             return Err(PySystemError::new_err("a message was shorter than its size"));

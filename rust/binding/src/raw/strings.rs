@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use crate::work::fault_in;
+
 const SHORT: usize = 24;
 
 /// The latest ASCII string with each hash. The GIL guards it, so it is unused without one.
@@ -51,9 +53,9 @@ fn new_string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>>
             return Bound::from_owned_ptr_or_err(py, made);
         }
         let made = Bound::from_owned_ptr_or_err(py, ffi::PyUnicode_New(len, 127))?;
-        ffi::PyUnicode_DATA(made.as_ptr())
-            .cast::<u8>()
-            .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        let start = ffi::PyUnicode_DATA(made.as_ptr()).cast::<u8>();
+        fault_in(py, std::slice::from_raw_parts_mut(start.cast(), bytes.len()))?;
+        start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
         Ok(made)
     }
 }
