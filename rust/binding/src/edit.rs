@@ -6,7 +6,7 @@ use pyo3::types::PyList;
 use tfproto_core::{Draft, Field, Message, Shape, Value};
 
 use crate::class::{Class, Member};
-use crate::convert::{Growth, Reader, lend};
+use crate::convert::{Reader, lend};
 use crate::errors::OrRaise;
 use crate::{raw, unknown};
 
@@ -39,33 +39,26 @@ impl Edit {
     }
 }
 
-/// Sets a field from Python's usual objects, with no copy of them on the way.
+/// A longer list takes the general way, which watches its size and can be interrupted.
+const LONGEST_LENT: usize = 1 << 18;
+
+/// Sets a field from Python's usual objects, with no copy of them on the way. This calls no Python.
 ///
 /// If it gives `false`, the field holds any value, and has to be set in the general way.
 #[inline(always)]
-fn try_set(
-    draft: &mut Draft<'_>,
-    member: &'static Member,
-    object: &Bound<'_, PyAny>,
-) -> PyResult<bool> {
+fn try_set(draft: &mut Draft<'_>, member: &'static Member, object: &Bound<'_, PyAny>) -> bool {
     let field = member.field;
-    let list = match (field.shape, object.cast_exact::<PyList>()) {
-        (Shape::Singular, _) => {
-            return Ok(matches!(&lend(member, object), Some(value) if draft.try_set(field, value)));
-        }
-        (Shape::Repeated, Ok(list)) if !field.packed => list,
-        _ => return Ok(false),
-    };
-    draft.clear(field);
-    let mut growth = Growth::default();
-    for item in list {
-        match &lend(member, &item) {
-            Some(value) if draft.try_push(field, value) => growth.add(value),
-            _ => return Ok(false),
-        }
-        growth.step(|| Ok(()))?;
+    match field.shape {
+        Shape::Singular => matches!(&lend(member, object), Some(value) if draft.try_set(field, value)),
+        Shape::Repeated if !field.packed => object.cast_exact::<PyList>().is_ok_and(|list| {
+            let push = |draft: &mut Draft<'_>, item| {
+                matches!(&lend(member, &item), Some(value) if draft.try_push(field, value))
+            };
+            draft.clear(field);
+            list.len() <= LONGEST_LENT && list.iter().all(|item| push(draft, item))
+        }),
+        _ => false,
     }
-    Ok(true)
 }
 
 /// Sets fields by name, as one call's keywords or one dict's entries do. `None` clears a field.
@@ -96,9 +89,8 @@ impl Assignments {
         if field.oneof.is_some() {
             self.claim_oneof(field)?;
         }
-        if !try_set(&mut self.draft, member, value)? {
-            let reader = Reader::nested(member, self.depth);
-            self.draft.set(field, raw::within_pyo3(value.py(), || reader.field(value))?);
+        if !try_set(&mut self.draft, member, value) {
+            self.draft.set(field, Reader::nested(member, self.depth).field(value)?);
         }
         Ok(())
     }

@@ -112,7 +112,7 @@ impl Helper {
                 return answer(builder.has(py, self.member)?);
             }
             if !self.try_edit(&mut *builder.draft.lock(py)?, arguments) {
-                self.edit(py, arguments)?.apply(self.member.field, &mut *builder.draft.lock(py)?);
+                self.edit(arguments)?.apply(self.member.field, &mut *builder.draft.lock(py)?);
             }
             return Ok(this.clone());
         }
@@ -122,7 +122,7 @@ impl Helper {
         }
         let edited = message.get().edited(py, |draft| {
             if !self.try_edit(draft, arguments) {
-                self.edit(py, arguments)?.apply(self.member.field, draft);
+                self.edit(arguments)?.apply(self.member.field, draft);
             }
             Ok(())
         });
@@ -151,18 +151,12 @@ impl Helper {
     }
 
     #[inline(never)]
-    fn edit(&self, py: Python<'_>, arguments: &[Bound<'_, PyAny>]) -> PyResult<Edit> {
-        match (self.action, arguments) {
-            (Action::Clear, []) => Ok(Edit::Clear),
-            (Action::ClearOneof, []) => Ok(Edit::ClearOneof),
-            _ => raw::within_pyo3(py, || self.convert(arguments)),
-        }
-    }
-
-    fn convert(&self, arguments: &[Bound<'_, PyAny>]) -> PyResult<Edit> {
+    fn edit(&self, arguments: &[Bound<'_, PyAny>]) -> PyResult<Edit> {
         let reader = Reader::new(self.member);
         Ok(match (self.action, arguments) {
             (Action::Set, [value]) => Edit::Set(reader.field(value)?),
+            (Action::Clear, []) => Edit::Clear,
+            (Action::ClearOneof, []) => Edit::ClearOneof,
             (Action::Add, [value]) => Edit::Push(reader.element(value)?),
             (Action::Add, values) => Edit::Extend(reader.elements(values)?),
             (Action::AddAll | Action::PutAll, [values]) => Edit::Extend(reader.field(values)?),

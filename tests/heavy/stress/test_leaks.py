@@ -62,6 +62,7 @@ CALLS = {
     "construct from an iterator": lambda: TensorProto(int_val=iter([1])),
     "construct from an array": lambda: TensorProto(float_val=ARRAY),
     "construct a bool from an int": lambda: AttrValue(b=2),
+    "construct an enum from NumPy": lambda: AttrValue(type=np.int32(1)),
     "edit": lambda: NodeDef.parse_from(DATA).with_op(TEXT).remove_attr("T"),
     "edit with an int for a bool": lambda: NODE.attr["T"].with_b(2),
     "build": lambda: BUILDER.put_attr(TEXT, NODE.attr["s"]).remove_attr(TEXT).build(),
@@ -75,6 +76,11 @@ CALLS = {
     "callback that raises": fails(KeyError, lambda: GRAPH.transform(NodeDef, lambda n: {}[n])),
 }
 SLOWER_CALLS = {
+    "construct from a mapping": lambda: NodeDef(attr=SMALL.attr, experimental_type={"i": 1}),
+    "construct a bool from NumPy": lambda: TensorProto(bool_val=[np.True_], half_val=range(2)),
+    "construct from NumPy's scalars": lambda: TensorProto(
+        float_val=[ARRAY[0]], int_val=[np.int8(1)]
+    ),
     "construct from surrogates": lambda: GraphDebugInfo(files=["\udcff"]),
     "text": lambda: NodeDef.from_text(SMALL.to_text()),
     "JSON": lambda: NodeDef.from_json(SMALL.to_json()),

@@ -1,4 +1,7 @@
 //! Python objects as field values. Each is reduced to plain data, so none can change later.
+//!
+//! This runs below [`raw`]'s entry points, so a step that catches an error goes on in
+//! [`raw::within_pyo3`], which frees it.
 
 use std::fmt::Display;
 
@@ -14,7 +17,8 @@ use tfproto_core::{
     Value,
 };
 
-use super::{Growth, arrays, floats, lend_scalar};
+use super::growth::Growth;
+use super::{arrays, floats, lend_scalar};
 use crate::class::{Class, Member};
 use crate::edit::Assignments;
 use crate::errors::{field_name, from_core, no_such, type_name};
@@ -91,7 +95,7 @@ impl Reader {
         {
             return Err(refuse());
         }
-        if let Some(packed) = arrays::packed(field, object)? {
+        if let Some(packed) = raw::within_pyo3(object.py(), || arrays::packed(field, object))? {
             return Ok(packed);
         }
         self.collect(0, object.try_iter().map_err(|error| or_if_type_error(object, error, refuse))?)
@@ -166,7 +170,7 @@ impl Reader {
         }
         if !object.is_exact_instance_of::<PyInt>()
             && !object.get_type().is(&self.member.enumeration(py, ty)?.class)
-            && object.hasattr(intern!(py, "DESCRIPTOR"))?
+            && raw::within_pyo3(py, || object.hasattr(intern!(py, "DESCRIPTOR")))?
         {
             return Err(wrong_type(field, &format!("a {}", ty.full_name), object));
         }
@@ -241,7 +245,7 @@ pub fn exact_bytes<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py
 fn text(field: &Field, object: &Bound<'_, PyAny>) -> PyResult<Chunk<'static>> {
     match object.cast::<PyString>().ok().and_then(|text| text.to_str().ok()) {
         Some(text) => Ok(Chunk::copy(text.as_bytes())),
-        None => unusual_text(field, object),
+        None => raw::within_pyo3(object.py(), || unusual_text(field, object)),
     }
 }
 
@@ -268,7 +272,7 @@ fn integer(field: &Field, object: &Bound<'_, PyAny>) -> PyResult<u64> {
     if object.is_exact_instance_of::<PyBool>() {
         return Err(refuse());
     }
-    match object.extract::<i64>().map(i128::from).or_else(|_| object.extract::<i128>()) {
+    match object.extract::<i64>().map(i128::from).or_else(|error| wide(object, error)) {
         Ok(number) => in_range(field, number),
         Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => Err(out_of_range(
             field,
@@ -276,6 +280,13 @@ fn integer(field: &Field, object: &Bound<'_, PyAny>) -> PyResult<u64> {
         )),
         Err(error) => Err(or_if_type_error(object, error, refuse)),
     }
+}
+
+/// A second try at a number, after the first gave `error`.
+#[cold]
+fn wide(object: &Bound<'_, PyAny>, error: PyErr) -> PyResult<i128> {
+    raw::within_pyo3(object.py(), || drop(error));
+    object.extract()
 }
 
 #[inline(always)]
@@ -301,7 +312,7 @@ fn real(field: &Field, object: &Bound<'_, PyAny>) -> PyResult<f64> {
 #[inline]
 fn boolean(field: &Field, object: &Bound<'_, PyAny>) -> PyResult<bool> {
     // pyo3 takes NumPy's bool too.
-    let as_number = |_| object.extract::<i128>().map(|number| number != 0);
+    let as_number = |error| wide(object, error).map(|number| number != 0);
     let refuse = || wrong_type(field, "a bool", object);
     object
         .extract::<bool>()

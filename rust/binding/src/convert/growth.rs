@@ -20,13 +20,8 @@ impl Growth {
     /// Counts an element, or a part of an entry.
     #[inline(always)]
     pub fn weigh<'a>(&mut self, value: Value<'a>) -> Value<'a> {
-        self.add(&value);
-        value
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, value: &Value<'_>) {
         self.pending += value.message().map_or(value.bytes().len(), |message| message.size());
+        value
     }
 
     /// Ends one element or entry. It fails once the field is too large, and on Ctrl-C.

@@ -8,6 +8,5 @@ mod lend;
 mod to_python;
 
 pub use from_python::{Reader, exact_bytes, from_mapping};
-pub use growth::Growth;
 pub use lend::{lend, lend_scalar};
 pub use to_python::{element_to_python, key_to_python, read_field, scalar_to_python, to_python};

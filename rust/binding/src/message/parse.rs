@@ -9,7 +9,7 @@ use tfproto_core::{DecodeError, Error, MAX_SIZE, MessageType, check, parallel, w
 
 use crate::class::Class;
 use crate::errors::{OrRaise, from_core, type_name};
-use crate::work::{detach_if_large, pace, paced_list, thread_limit};
+use crate::work::{detach_if_large, pace, thread_limit};
 use crate::{PyMessage, raw, streams};
 
 /// A batch is cut into tasks of about this many bytes.
@@ -144,9 +144,12 @@ impl PyMessage {
         let threads = parallel::thread_count(limit, total);
         let depths =
             detach_if_large(py, total, || check_batch(class.ty, &inputs, threads)).or_raise()?;
-        paced_list(py, objects.into_iter().zip(depths), |(bytes, depth)| {
-            class.checked(bytes, depth)
-        })
+        let mut messages = Vec::with_capacity(objects.len());
+        for (bytes, depth) in objects.into_iter().zip(depths) {
+            pace(py, messages.len())?;
+            messages.push(class.checked(bytes, depth)?);
+        }
+        PyList::new(py, messages)
     }
 
     /// Read one length-prefixed message, and nothing after it. Gives `None` at a clean end.
