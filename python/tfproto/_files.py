@@ -19,6 +19,8 @@ M = TypeVar("M", bound=Message)
 Path = str | os.PathLike[str]
 
 MAX_BINARY_SIZE = 2**31 - 1
+# Ctrl-C cannot stop a read, so a larger file is read in pieces.
+_ONE_READ = 256 << 20
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 
 
@@ -50,16 +52,15 @@ def load(
 def read_whole(path: str) -> bytes:
     with open(path, "rb") as file:
         status = os.fstat(file.fileno())
-        if not stat.S_ISREG(status.st_mode):
-            # A pipe or a device has no size, and may have no end.
-            whole = io.BytesIO()
-            while whole.tell() <= MAX_BINARY_SIZE:
-                if not whole.write(file.read1(1 << 20)):
-                    return whole.getvalue()
-        elif (
-            status.st_size <= MAX_BINARY_SIZE or _sniff.format_from_content(file.peek()) != "binary"
-        ):
+        is_file = stat.S_ISREG(status.st_mode)
+        if is_file and status.st_size <= _ONE_READ:
             return file.read()
+        # Text may be larger than its message. A pipe or a device has no size, and may have no end.
+        is_text = is_file and _sniff.format_from_content(file.peek()) != "binary"
+        whole = io.BytesIO()
+        while is_text or max(status.st_size, whole.tell()) <= MAX_BINARY_SIZE:
+            if not whole.write(file.read1(1 << 20)):
+                return whole.getvalue()
     raise DecodeError(
         f"{path!r} is over the limit of 2 GiB for a message; "
         "if it holds records, read it with tfproto.records.read",
