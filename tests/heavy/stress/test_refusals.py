@@ -180,6 +180,13 @@ def test_refused(name, tmp_path):
     assert outcome.memory < 256 * MIB
 
 
+def test_a_large_text_file_is_read_to_its_end(tmp_path):
+    with open(tmp_path / "a.pbtxt", "w") as file:
+        file.writelines(["#" * 999 + "\n"] * 300_000 + ['op: "A"'])
+    assert tfproto.load(tmp_path / "a.pbtxt", NodeDef) == NodeDef(op="A")
+    (tmp_path / "a.pbtxt").unlink()
+
+
 def test_a_tensor_of_one_value_takes_no_memory():
     outcome = capped(lambda: lambda: tensors.to_numpy(huge_tensor(float_val=[1]))[-1])
     assert outcome.result == 1
