@@ -113,7 +113,7 @@ impl<'a> Flat<'a> {
             let item = Item::new(field, field.kind, payload);
             match field.shape {
                 Shape::Singular => {
-                    let oneof = field.oneof.map_or(0, |index| 1 << (index % 64));
+                    let oneof = field.oneof_bit();
                     is_plain &= oneofs & oneof == 0 && (field.has_presence || !item.is_blank());
                     is_sorted &= last < field.number;
                     oneofs |= oneof;
@@ -171,9 +171,8 @@ impl<'a> Flat<'a> {
 /// Sorts by key, and says whether the keys differ.
 fn sort_entries(entries: &mut [[Item; 2]], kind: Kind) -> bool {
     // Keys mostly differ in their first byte, which spares the call to `memcmp`.
-    let sign = if kind.is_signed() { 1 << 63 } else { 0 };
     let order = |[a, _]: &[Item; 2], [b, _]: &[Item; 2]| {
-        let start = |key: &Item| (key.number ^ sign, key.bytes.first().copied());
+        let start = |key: &Item| (kind.rank(key.number), key.bytes.first().copied());
         start(a).cmp(&start(b)).then_with(|| a.bytes.cmp(b.bytes))
     };
     let ascends = |entries: &[[Item; 2]]| entries.is_sorted_by(|a, b| order(a, b).is_lt());

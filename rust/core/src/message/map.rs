@@ -1,6 +1,5 @@
 //! Map fields, in the order in which each key first came.
 
-use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
@@ -47,12 +46,9 @@ impl<'a> Map<'a> {
 
     /// The entries by ascending key: numbers by value, and strings bytewise.
     pub fn sorted(&self, key_kind: Kind) -> SmallVec<[&Entry<'a>; UNINDEXED]> {
-        let sign = if key_kind.is_signed() { 1 << 63 } else { 0 };
-        let order = |a: &Value, b: &Value| -> Ordering {
-            (a.number() ^ sign, a.bytes()).cmp(&(b.number() ^ sign, b.bytes()))
-        };
         let mut sorted: SmallVec<_> = self.entries.iter().collect();
-        sorted.sort_unstable_by(|a: &&Entry, b| order(&a.0, &b.0));
+        sorted
+            .sort_unstable_by_key(|&(key, _): &&Entry| (key_kind.rank(key.number()), key.bytes()));
         sorted
     }
 

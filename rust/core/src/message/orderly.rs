@@ -45,7 +45,7 @@ impl Order {
     fn admit(&mut self, number: u32, payload: Payload) -> Option<&'static Field> {
         let field = (*self.fields.get(number as usize)?)?;
         let repeats = !field.is_singular() && !field.packed;
-        let oneof = field.oneof.map_or(0, |index| 1 << (index % 64));
+        let oneof = field.oneof_bit();
         let follows = number + u32::from(repeats) > self.last && self.oneofs & oneof == 0;
         (self.last, self.oneofs) = (number, self.oneofs | oneof);
         (follows && field.usual_wire == Some(payload.wire_type())).then_some(field)
@@ -66,7 +66,7 @@ pub(super) fn entry<'e>(key: &Field, value: &Field, entry: &'e [u8]) -> Option<[
 pub(super) fn key_of<'k>(kind: Kind, key: Payload<'k>) -> (u64, &'k [u8]) {
     match key {
         Payload::Delimited(bytes) | Payload::Group(bytes) => (0, bytes),
-        _ => (kind.decode(key.raw_number()) ^ u64::from(kind.is_signed()) << 63, &[]),
+        _ => (kind.rank(kind.decode(key.raw_number())), &[]),
     }
 }
 

@@ -105,6 +105,12 @@ impl Field {
         self.wire == WireType::StartGroup
     }
 
+    /// The field's oneof as a member of a 64-bit set, or zero. Several oneofs may share a bit.
+    #[inline(always)]
+    pub fn oneof_bit(&self) -> u64 {
+        self.oneof.map_or(0, |index| 1 << (index % 64))
+    }
+
     pub fn is_required(&self) -> bool {
         self.proto.label() == Label::Required
     }

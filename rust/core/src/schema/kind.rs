@@ -59,6 +59,12 @@ impl Kind {
         self.integer_range().is_some_and(|(least, _)| least < 0)
     }
 
+    /// A map key's number, in a form that sorts as the keys do.
+    #[inline]
+    pub fn rank(self, number: u64) -> u64 {
+        number ^ u64::from(self.is_signed()) << 63
+    }
+
     /// The type's keyword in a .proto file, or `enum` or `message`.
     pub fn name(self) -> &'static str {
         match self {
