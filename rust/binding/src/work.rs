@@ -7,15 +7,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use tfproto_core::interrupt::{self, STEPS, STRIDE};
+use tfproto_core::interrupt::{self, HUGE, STEPS};
 
 use crate::errors::OrRaise;
 
 /// On fewer bytes than this, getting the GIL back could take far longer than the work.
 const LARGE: usize = 128 << 10;
-/// Filling more new memory than this can take a good part of a second.
-pub const HUGE: usize = 128 << 20;
-const PAGE: usize = 4 << 10;
 
 /// Runs `work` on `bytes` of data, and lets other Python threads run if that is a lot.
 #[inline]
@@ -48,18 +45,10 @@ pub fn paced_list<'py, T, R: IntoPyObject<'py>>(
     Ok(list)
 }
 
-/// Touches each page of a huge new buffer. That is most of the time that it takes to fill one, and
-/// this way Ctrl-C can stop it.
+/// Lets Ctrl-C stop the slow part of filling a new buffer, if it is huge.
 #[inline(always)]
 pub fn fault_in(py: Python<'_>, memory: &mut [MaybeUninit<u8>]) -> PyResult<()> {
-    #[cold]
-    fn touch(memory: &mut [MaybeUninit<u8>]) -> tfproto_core::Result<()> {
-        memory.chunks_mut(STRIDE).try_for_each(|block| {
-            block.iter_mut().step_by(PAGE).for_each(|byte| _ = byte.write(0));
-            interrupt::poll()
-        })
-    }
-    if memory.len() < HUGE { Ok(()) } else { py.detach(|| touch(memory)).or_raise() }
+    if memory.len() < HUGE { Ok(()) } else { py.detach(|| interrupt::fault_in(memory)).or_raise() }
 }
 
 /// Checks a `threads=` argument.

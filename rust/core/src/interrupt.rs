@@ -1,6 +1,7 @@
 //! Lets the host stop long work, as Ctrl-C should.
 
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,9 @@ pub const STRIDE: usize = 1 << 20;
 const STEP_COST: usize = 16;
 /// The most steps between two looks at the clock.
 pub const STEPS: usize = STRIDE / STEP_COST;
+/// Filling more new memory than this can take a good part of a second.
+pub const HUGE: usize = 128 << 20;
+const PAGE: usize = 4 << 10;
 
 static HOOK: OnceLock<fn() -> bool> = OnceLock::new();
 
@@ -42,6 +46,16 @@ pub fn poll() -> Result<()> {
     }
     LAST_ASKED.set(Some(now));
     if should_stop() { Err(Error::Interrupted) } else { Ok(()) }
+}
+
+/// Touches each page of a [`HUGE`] new buffer. That is most of the time that it takes to fill one,
+/// and this way the host can stop it.
+#[cold]
+pub fn fault_in(memory: &mut [MaybeUninit<u8>]) -> Result<()> {
+    memory.chunks_mut(STRIDE).try_for_each(|block| {
+        block.iter_mut().step_by(PAGE).for_each(|byte| _ = byte.write(0));
+        poll()
+    })
 }
 
 /// Counts work, and polls once enough has been done.

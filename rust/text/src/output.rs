@@ -1,7 +1,5 @@
 //! The buffer that both printers write to.
 
-use std::borrow::Cow;
-
 use tfproto_core::interrupt::{self, STRIDE};
 use tfproto_core::{Kind, Message};
 
@@ -10,11 +8,6 @@ use crate::{Result, floats};
 
 /// Copying this many bytes and cutting off the surplus is quicker than a call to `memcpy`.
 const SHORT: usize = 32;
-
-/// A message's bytes in one piece.
-pub fn encoded<'m>(message: &'m Message) -> Cow<'m, [u8]> {
-    message.as_bytes().map_or_else(|| message.to_bytes().into(), Cow::Borrowed)
-}
 
 /// A field's name as it is printed, padded so that a short one can be copied at a fixed size.
 pub struct Label {

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{
     PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyList, PyMapping, PyString, PyTuple,
 };
+use tfproto_core::interrupt::STEPS;
 use tfproto_core::message::Map;
 use tfproto_core::{
     Chunk, Draft, EnumType, Error, Field, Kind, MAX_DEPTH, MAX_SIZE, Message, MessageType, Shape,
@@ -110,7 +111,7 @@ impl Reader {
         let field = self.member.field;
         let mut value = match field.kind.is_number() {
             true => Value::unset(field),
-            false => Value::List(Vec::with_capacity(expected).into()),
+            false => Value::List(Vec::with_capacity(expected.min(STEPS)).into()),
         };
         let mut growth = Growth::default();
         for object in objects {

@@ -6,9 +6,10 @@ use pyo3::exceptions::PySystemError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use tfproto_core::interrupt::HUGE;
 use tfproto_core::wire::BufMut;
 
-use crate::work::{HUGE, fault_in, pace};
+use crate::work::{fault_in, pace};
 
 /// `function` as a method of `instance`.
 #[inline]

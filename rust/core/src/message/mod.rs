@@ -130,6 +130,21 @@ impl<'a> Message<'a> {
         out
     }
 
+    /// The bytes in one piece. A copy, if it takes one, can be interrupted or run out of memory.
+    #[inline]
+    pub fn contiguous(&self) -> Result<Cow<'_, [u8]>> {
+        if let Some(bytes) = self.as_bytes() {
+            return Ok(bytes.into());
+        }
+        let mut out = Vec::new();
+        out.try_reserve_exact(self.size())?;
+        if self.size() >= crate::interrupt::HUGE {
+            crate::interrupt::fault_in(out.spare_capacity_mut())?;
+        }
+        self.write(&mut out);
+        Ok(out.into())
+    }
+
     /// The same message in a buffer of its own.
     #[inline]
     pub fn compact(&self) -> Message<'static> {

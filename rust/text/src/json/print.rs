@@ -6,7 +6,7 @@ use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape};
 use super::{strings, value};
 use crate::cursor::{Class, class};
 use crate::error::{Quoted, refuse_unknown, unprintable};
-use crate::output::{Output, encoded};
+use crate::output::Output;
 use crate::table::{Table, WellKnown, holds_null};
 use crate::{Result, any};
 
@@ -26,7 +26,7 @@ pub fn print(message: &Message, style: Style) -> Result<Vec<u8>> {
     }
     let (out, schema) = (Output::for_message(message), message.ty().schema);
     let mut printer = Printer { out, schema, style, open: 0, is_first: true };
-    printer.message(message.ty(), &encoded(message), 0)?;
+    printer.message(message.ty(), &message.contiguous()?, 0)?;
     Ok(printer.out.bytes)
 }
 

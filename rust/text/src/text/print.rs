@@ -6,7 +6,7 @@ use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape};
 
 use crate::cursor::{Class, class};
 use crate::error::refuse_unknown;
-use crate::output::{Label, Output, encoded};
+use crate::output::{Label, Output};
 use crate::table::{Table, WellKnown};
 use crate::{Error, Result, any};
 
@@ -47,7 +47,7 @@ pub fn print(message: &Message, unknown: Unknown) -> Result<Vec<u8>> {
     }
     let mut printer =
         Printer { out: Output::for_message(message), schema: message.ty().schema, unknown };
-    printer.fields(message.ty(), &encoded(message), 0)?;
+    printer.fields(message.ty(), &message.contiguous()?, 0)?;
     Ok(printer.out.bytes)
 }
 
