@@ -2,6 +2,7 @@
 
 python benches/scaling.py [--count N] [WORD ...]    each job at N / 10 and at N elements
 python benches/scaling.py --large FOLDER            a message of 1.5 GB, and a file over 4 GiB
+python benches/scaling.py --interrupts              how long Ctrl-C waits in each long call
 """
 
 import argparse
@@ -17,6 +18,7 @@ from tfproto import examples, records, tensors
 from tfproto.messages import Example, GraphDef, NodeDef
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from support import long_calls
 from support.capped import MIB, Outcome, capped
 from support.shapes import JOBS
 from support.wire import delimited
@@ -74,12 +76,22 @@ def large(folder: Path) -> None:
     row("index, fetch the last", lambda: lambda: records.Dataset(shard, Example)[-1] == record, 1)
 
 
+def interrupts() -> None:
+    print("| Call | Longest pause |\n|---|--:|")
+    for name, job in long_calls.JOBS.items():
+        outcome = capped(job, memory=16384 * MIB, interrupt_at=5)
+        print(f"| {name} | {outcome.longest_pause:.2f} s |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--count", type=int, default=1_000_000)
     parser.add_argument("--large", type=Path)
+    parser.add_argument("--interrupts", action="store_true")
     parser.add_argument("words", nargs="*")
     arguments = parser.parse_args()
+    if arguments.interrupts:
+        return interrupts()
     if arguments.large is None:
         return shapes(arguments.count, arguments.words)
     with tempfile.TemporaryDirectory(dir=arguments.large) as folder:

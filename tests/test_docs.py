@@ -17,6 +17,8 @@ HEAVY = {"pytorch.md", "ray.md"}
     "page", [page for page in PAGES if page not in HEAVY and python_blocks(ROOT / "docs" / page)]
 )
 def test_examples_run(page, tmp_path):
+    if "import polars" in "".join(python_blocks(ROOT / "docs" / page)):
+        pytest.importorskip("polars", reason="Polars has no free-threaded build")
     run_page(page, tmp_path)
 
 

@@ -81,12 +81,20 @@ def test_a_full_disk_is_one_line():
 def test_ctrl_c_ends_quietly_and_leaves_no_file():
     before = set(os.listdir())
     line = [*COMMAND, "convert", "-", "out.jsonl"]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        line,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A shell starts a background job, as this run may be, with the signal ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         # This is more than a pipe holds, so the command is at work once it has been written.
         process.stdin.write(Path("examples.tfrecord").read_bytes() * 3000)
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
-        assert (process.wait(30), process.stderr.read()) == (130, b"")
+        # Ctrl-C also ends the writer of a pipe.
+        _, errors = process.communicate(timeout=30)
+        assert (process.returncode, errors) == (130, b"")
     assert set(os.listdir()) == before
 
 

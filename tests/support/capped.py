@@ -27,12 +27,15 @@ def status(name):
     return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
 
 
-def capped(prepare, *, memory=4096 * MIB, seconds=60, interrupt_after=None):
-    """Measures the call that `prepare` returns. It raises if the child crashes or hangs."""
+def capped(prepare, *, memory=4096 * MIB, seconds=60, interrupt_at=None):
+    """Measures the call that `prepare` returns. It raises if the child crashes or hangs.
+
+    With `interrupt_at`, Ctrl-C comes when the call has let signal handlers run that many times.
+    """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(
-        target=lambda: sender.send(_measure(prepare(), memory, seconds, interrupt_after))
+        target=lambda: sender.send(_measure(prepare(), memory, seconds, interrupt_at))
     )
     child.start()
     sender.close()
@@ -48,7 +51,7 @@ def capped(prepare, *, memory=4096 * MIB, seconds=60, interrupt_after=None):
         child.join()
 
 
-def _measure(call, memory, seconds, interrupt_after):
+def _measure(call, memory, seconds, interrupt_at):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + memory,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 1 + seconds,) * 2)
@@ -57,7 +60,7 @@ def _measure(call, memory, seconds, interrupt_after):
 
     def on_timer(*_):
         chances.append(time.process_time())
-        if interrupt_after is not None and chances[-1] - chances[0] > interrupt_after:
+        if len(chances) - 1 == interrupt_at:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.raise_signal(signal.SIGINT)
 
