@@ -79,7 +79,7 @@ def large(folder: Path) -> None:
 def interrupts() -> None:
     print("| Call | Longest pause |\n|---|--:|")
     for name, job in long_calls.JOBS.items():
-        outcome = capped(job, memory=16384 * MIB, interrupt_at=5)
+        outcome = capped(job, memory=16384 * MIB, interrupt_at=3)
         print(f"| {name} | {outcome.longest_pause:.2f} s |")
 
 

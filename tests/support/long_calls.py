@@ -1,4 +1,4 @@
-"""Calls that take about a second or more, or never end. Each job makes its input, and returns one."""
+"""Calls that take a second or so, or never end. Each job makes its input, and returns one."""
 
 import functools
 import io

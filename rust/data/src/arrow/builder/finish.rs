@@ -9,6 +9,7 @@ use arrow_array::{
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::{DataType, Field as ArrowField};
+use tfproto_core::interrupt::{self, STRIDE};
 use tfproto_core::{EnumType, Kind};
 
 use super::{Builder, Data, Struct};
@@ -31,11 +32,11 @@ impl Struct {
 impl Builder {
     fn finish(self, len: usize) -> Result<ArrayRef> {
         let Self { field, data, is_nullable, is_set, .. } = self;
-        let nulls = is_nullable.then(|| NullBuffer::from(sized(is_set, len)));
+        let nulls = is_nullable.then(|| sized(is_set, len).map(NullBuffer::from)).transpose()?;
         let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
         let is_signed = field.kind.is_signed();
         Ok(match data {
-            Data::Narrow(values) => match (field.kind, ScalarBuffer::from(sized(values, len))) {
+            Data::Narrow(values) => match (field.kind, ScalarBuffer::from(sized(values, len)?)) {
                 (Kind::Bool, bits) => Arc::new(BooleanArray::new(
                     BooleanBuffer::collect_bool(len, |at| bits[at] != 0),
                     nulls,
@@ -47,7 +48,7 @@ impl Builder {
                 }
                 (_, bits) => Arc::new(UInt32Array::new(bits, nulls)),
             },
-            Data::Wide(values) => match (field.kind, ScalarBuffer::from(sized(values, len))) {
+            Data::Wide(values) => match (field.kind, ScalarBuffer::from(sized(values, len)?)) {
                 (Kind::Double, bits) => {
                     Arc::new(Float64Array::new(bits.into_inner().into(), nulls))
                 }
@@ -58,7 +59,7 @@ impl Builder {
             },
             Data::Marker => Arc::new(BooleanArray::new(BooleanBuffer::new_set(len), nulls)),
             Data::Bytes { ends, data, .. } => {
-                let offsets = OffsetBuffer::new(offsets(ends, len).into());
+                let offsets = OffsetBuffer::new(offsets(ends, len)?.into());
                 match field.kind {
                     Kind::String => {
                         Arc::new(LargeStringArray::try_new(offsets, data.into(), nulls)?)
@@ -71,28 +72,36 @@ impl Builder {
                 Arc::new(StructArray::try_new(fields, arrays, nulls)?)
             }
             Data::List { ends, len: count, items } => {
-                list_of(items.finish(count)?, offsets(ends, len), None)?
+                list_of(items.finish(count)?, offsets(ends, len)?, None)?
             }
             Data::Map { ends, len: count, keys, values } => {
-                map_of(keys.finish(count)?, values.finish(count)?, &offsets(ends, len))?
+                map_of(keys.finish(count)?, values.finish(count)?, &offsets(ends, len)?)?
             }
         })
     }
 }
 
-fn sized<T: Clone + Default>(mut values: Vec<T>, len: usize) -> Vec<T> {
-    values.resize(len, T::default());
+/// A column that is mostly unset grows nearly all of its length here, so this can be interrupted.
+fn sized<T: Clone + Default>(mut values: Vec<T>, len: usize) -> Result<Vec<T>> {
     values
+        .try_reserve_exact(len.saturating_sub(values.len()))
+        .map_err(tfproto_core::Error::from)?;
+    while values.len() + STRIDE < len {
+        values.resize(values.len() + STRIDE, T::default());
+        interrupt::poll()?;
+    }
+    values.resize(len, T::default());
+    Ok(values)
 }
 
 /// Fills in the ends of the rows that were not set.
-fn offsets(ends: Vec<i64>, len: usize) -> Vec<i64> {
-    let (mut offsets, mut last) = (sized(ends, len + 1), 0);
+fn offsets(ends: Vec<i64>, len: usize) -> Result<Vec<i64>> {
+    let (mut offsets, mut last) = (sized(ends, len + 1)?, 0);
     for offset in &mut offsets {
         last = last.max(*offset);
         *offset = last;
     }
-    offsets
+    Ok(offsets)
 }
 
 /// The name of each number, or else its digits.

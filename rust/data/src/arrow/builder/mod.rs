@@ -6,6 +6,7 @@
 
 mod finish;
 
+use tfproto_core::interrupt::{self, STRIDE};
 use tfproto_core::message::Numbers;
 use tfproto_core::wire::{Payload, Records, WireType};
 use tfproto_core::{Chunk, Field, Kind, MAX_DEPTH, Message, MessageType, Shape, Value};
@@ -32,11 +33,15 @@ impl Budget {
         self.failure.get_or_insert(error);
     }
 
-    /// Takes `weight` slots for each of `count` values, and says whether there were so many.
+    /// Takes `weight` slots for each of `count` values, and says whether to go on with them. Each
+    /// [`STRIDE`] of slots it looks for an interrupt, since one message can hold any number.
     #[inline]
     pub fn spend(&mut self, count: usize, weight: usize) -> bool {
-        let left = self.slots.checked_sub(count.saturating_mul(weight));
-        left.map(|left| self.slots = left).is_some() || self.run_out()
+        let Some(left) = self.slots.checked_sub(count.saturating_mul(weight)) else {
+            return self.run_out();
+        };
+        std::mem::replace(&mut self.slots, left) / STRIDE == left / STRIDE
+            || interrupt::poll().map_err(|error| self.fail(error)).is_ok()
     }
 
     #[cold]
@@ -389,9 +394,9 @@ impl Builder {
                 columns.set_message(row, message, budget);
                 self.mark(row);
             }
-            (_, Value::Message(message)) => match message.as_bytes() {
-                Some(bytes) => self.set_bytes(row, bytes, budget),
-                None => self.set_bytes(row, &message.to_bytes(), budget),
+            (_, Value::Message(message)) => match message.contiguous() {
+                Ok(bytes) => self.set_bytes(row, &bytes, budget),
+                Err(error) => budget.fail(error),
             },
             (_, Value::Bytes(bytes)) => {
                 if field.kind == Kind::String
