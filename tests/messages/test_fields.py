@@ -276,3 +276,13 @@ def test_names_that_python_or_the_api_has_take_an_underscore():
     assert logging.Builder().set_clear(True).clear_
     assert not logging.Builder().set_clear(True).clear().clear_
     assert logging().update(lambda lens: lens.clear_.set(True)) == logging(clear_=True)
+
+
+def test_strings_that_differ_in_one_byte_are_not_taken_for_each_other():
+    names = [
+        "a" * at + letter + "a" * (length - at - 1)
+        for length in range(1, 34)
+        for at in range(length)
+        for letter in "ab\0"
+    ]
+    assert NodeDef.parse_from(NodeDef(input=names).to_bytes()).input == tuple(names)

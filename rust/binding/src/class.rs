@@ -237,7 +237,7 @@ impl Class {
                 let mut names = self.fill_shared(namespace, docstrings::of_message(self.ty))?;
                 namespace.set_item("parse_from", raw::bound_parse_from(class)?)?;
                 namespace.set_item("__match_args__", PyTuple::empty(py))?;
-                namespace.set_item("Builder", Nested(Lazy::Builder(self)))?;
+                namespace.set_item("Builder", self.builder_subtype(py)?.bind(py))?;
                 for ty in self.ty.nested_messages().filter(|ty| !ty.is_map_entry()) {
                     namespace.set_item(names.claim(ty.proto.name()), Nested(Lazy::Message(ty)))?;
                 }
@@ -304,7 +304,6 @@ struct Nested(Lazy);
 enum Lazy {
     Message(&'static MessageType),
     Enum(&'static EnumType),
-    Builder(&'static Class),
 }
 
 #[pymethods]
@@ -318,7 +317,6 @@ impl Nested {
         Ok(match self.0 {
             Lazy::Message(ty) => Class::of(py, ty).subtype(py)?.bind(py),
             Lazy::Enum(ty) => EnumClass::of(py, ty)?.class.bind(py),
-            Lazy::Builder(class) => class.builder_subtype(py)?.bind(py),
         }
         .clone())
     }

@@ -1,5 +1,7 @@
 //! A shortcut in front of [`super::Reader`], for objects of exactly the field's own type.
 
+use std::mem::ManuallyDrop;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
 use tfproto_core::{Chunk, Kind, Value};
@@ -8,9 +10,11 @@ use super::floats;
 use crate::class::Member;
 
 /// One element that borrows from `object`. It runs no Python code, and any doubt gives `None`.
+///
+/// It owns nothing, and finding that out in a drop would take a call.
 #[inline(always)]
-pub fn lend<'o>(member: &Member, object: &'o Bound<'_, PyAny>) -> Option<Value<'o>> {
-    match member.field.element().kind {
+pub fn lend<'o>(member: &Member, object: &'o Bound<'_, PyAny>) -> Option<ManuallyDrop<Value<'o>>> {
+    let lent = match member.field.element().kind {
         Kind::Message(_) => {
             Some(Value::Message(member.known_child()?.instance(object)?.view().lend()?))
         }
@@ -20,7 +24,8 @@ pub fn lend<'o>(member: &Member, object: &'o Bound<'_, PyAny>) -> Option<Value<'
             Some(Value::Number(object.extract::<i32>().ok()? as u64))
         }
         kind => lend_scalar(kind, object),
-    }
+    };
+    lent.map(ManuallyDrop::new)
 }
 
 /// The same for a value that needs no class of the schema.

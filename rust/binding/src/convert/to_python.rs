@@ -1,6 +1,7 @@
 //! Field values as Python objects.
 
 use std::borrow::Borrow;
+use std::mem::ManuallyDrop;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyMappingProxy};
@@ -33,6 +34,9 @@ pub fn read_field<'py>(
     };
     match member.field.shape {
         _ if plain.remaining() == 0 => unset(py, member),
+        Shape::Singular if matches!(member.field.kind, Kind::String) => {
+            raw::string(py, plain.next_bytes().unwrap_or_default())
+        }
         Shape::Singular => plain.next().map_or_else(
             || unset(py, member),
             |value| element_to_python(py, member, &value, origin),
@@ -68,7 +72,10 @@ pub fn to_python<'py>(
         Shape::Repeated if member.field.kind.is_number() => {
             let run = if let Value::Packed(packed) = value { packed.bytes() } else { &[] };
             let numbers = Numbers::new(member.field.kind, run);
-            tuple(py, member, numbers.remaining(), numbers.map(Value::Number), origin)
+            raw::frozen_tuple(py, numbers.remaining(), numbers, |number| {
+                // A number has nothing to drop, and finding that out would take a call.
+                scalar_to_python(py, member, &ManuallyDrop::new(Value::Number(*number)))
+            })
         }
         Shape::Repeated => {
             let elements = value.elements(member.field.kind);

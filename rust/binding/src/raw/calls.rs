@@ -217,6 +217,8 @@ pub fn enable_vectorcall(py: Python<'_>) {
     unsafe {
         (*ty).tp_vectorcall_offset = offset_of!(Instance<Helper>, value.entry) as ffi::Py_ssize_t;
         (*ty).tp_call = Some(ffi::PyVectorcall_Call);
+        // The same as `Helper::__get__`, without pyo3's call layer.
+        (*ty).tp_descr_get = ffi::PyFunction_Type.tp_descr_get;
         let flags = ffi::Py_TPFLAGS_HAVE_VECTORCALL | ffi::Py_TPFLAGS_METHOD_DESCRIPTOR;
         *(&raw mut (*ty).tp_flags).cast::<std::ffi::c_ulong>() |= flags;
     }

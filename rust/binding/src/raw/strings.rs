@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 
 use crate::work::fault_in;
 
+/// Three words hold a string up to this long.
 const SHORT: usize = 24;
 
 /// The latest ASCII string with each hash. The GIL guards it, so it is unused without one.
@@ -20,7 +21,8 @@ pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>>
     if cfg!(Py_GIL_DISABLED) || bytes.len() > SHORT {
         return new_string(py, bytes);
     }
-    let hash = foldhash::fast::FixedState::with_seed(0).hash_one(bytes);
+    let key = words(bytes);
+    let hash = foldhash::fast::FixedState::with_seed(0).hash_one(key);
     let slot = &RECENT[hash as usize % RECENT.len()];
     // SAFETY: a slot owns a reference to an ASCII string, which has one byte for each character.
     // Nothing here can let another thread run.
@@ -28,8 +30,8 @@ pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>>
         let recent = slot.load(Ordering::Relaxed);
         if !recent.is_null()
             && ffi::PyUnicode_GET_LENGTH(recent) as usize == bytes.len()
-            && std::slice::from_raw_parts(ffi::PyUnicode_DATA(recent).cast::<u8>(), bytes.len())
-                == bytes
+            && words(std::slice::from_raw_parts(ffi::PyUnicode_DATA(recent).cast(), bytes.len()))
+                == key
         {
             return Ok(Bound::from_borrowed_ptr(py, recent));
         }
@@ -39,6 +41,26 @@ pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>>
             ffi::Py_XDECREF(recent);
         }
         Ok(made)
+    }
+}
+
+/// The start, the middle and the end of a short string, which together hold all of its bytes.
+/// Hashing and comparing those takes no call.
+#[inline(always)]
+fn words(bytes: &[u8]) -> (u64, u64, u64) {
+    fn of<const N: usize>(bytes: &[u8]) -> (u64, u64, u64) {
+        let word = |start: usize| {
+            let mut word = [0; 8];
+            word[..N].copy_from_slice(&bytes[start..start + N]);
+            u64::from_le_bytes(word)
+        };
+        (word(0), word((bytes.len() - N) / 2), word(bytes.len() - N))
+    }
+    match bytes.len() {
+        0 => (0, 0, 0),
+        1..4 => of::<1>(bytes),
+        4..8 => of::<4>(bytes),
+        _ => of::<8>(bytes),
     }
 }
 

@@ -10,6 +10,12 @@ fn high_bits(bytes: &[u8; 16]) -> u32 {
     u8x16::from_array(*bytes).to_bitmask()
 }
 
+/// One bit for each byte, set where the byte is 0 or 1.
+#[inline(always)]
+fn bits_below_two(bytes: &[u8; 16]) -> u32 {
+    (u8x16::from_array(*bytes) & u8x16::splat(!1)).simd_eq(u8x16::splat(0)).to_bitmask()
+}
+
 /// Whether the `len` bytes at `start` are ASCII. It looks past them, but not past `bytes`.
 #[inline(always)]
 pub(super) fn is_ascii(bytes: &[u8], mut start: usize, len: usize) -> bool {
@@ -43,16 +49,19 @@ pub(super) fn is_utf8(bytes: &[u8]) -> bool {
 /// Whether `bytes` is a whole number of valid varints.
 #[inline]
 pub(crate) fn is_varints(mut bytes: &[u8]) -> bool {
-    while !bytes.is_empty() {
-        if let Some(window) = bytes.first_chunk() {
-            // Only a varint of ten bytes can overflow, and it starts with a run of nine high bits.
-            let high = high_bits(window);
-            let threes = high & high >> 1 & high >> 2;
-            if threes & threes >> 3 & threes >> 6 == 0 {
-                bytes = &bytes[16 - (high as u16).leading_ones() as usize..];
-                continue;
-            }
+    while let Some(window) = bytes.first_chunk::<32>() {
+        let (halves, _) = window.as_chunks();
+        let both = |bits: fn(&[u8; 16]) -> u32| bits(&halves[0]) | bits(&halves[1]) << 16;
+        // Only a varint's tenth byte can overflow, which comes after nine high bits.
+        let high = both(high_bits);
+        let threes = high & high >> 1 & high >> 2;
+        let tenths = (threes & threes >> 3 & threes >> 6) << 9;
+        if tenths & !both(bits_below_two) != 0 {
+            return false;
         }
+        bytes = &bytes[32 - high.leading_ones() as usize..];
+    }
+    while !bytes.is_empty() {
         if wire::varint(&mut bytes).is_err() {
             return false;
         }

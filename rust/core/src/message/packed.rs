@@ -1,7 +1,7 @@
 //! Repeated numbers. They stay in their packed encoding, so a large run is never copied to be read.
 
 use super::Shared;
-use crate::wire::{self, Buf, WireType};
+use crate::wire::{Buf, WireType, varints};
 use crate::{Chunk, Kind};
 
 #[derive(Clone)]
@@ -96,7 +96,7 @@ impl<'a> Numbers<'a> {
 impl Iterator for Numbers<'_> {
     type Item = u64;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<u64> {
         if self.rest.is_empty() {
             return None;
@@ -104,7 +104,7 @@ impl Iterator for Numbers<'_> {
         let raw = match self.wire {
             WireType::ThirtyTwoBit => self.rest.try_get_u32_le().ok()?.into(),
             WireType::SixtyFourBit => self.rest.try_get_u64_le().ok()?,
-            _ => wire::varint(&mut self.rest).ok()?,
+            _ => varints::next(&mut self.rest)?,
         };
         Some(self.kind.decode(raw))
     }

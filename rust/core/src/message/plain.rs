@@ -11,7 +11,9 @@ const LARGEST: usize = 128 << 20;
 pub struct Plain<'m, 'a> {
     field: &'static Field,
     source: Source<'m, 'a>,
-    /// The level, from the first record that is left.
+    /// The field's first record, until it is taken.
+    first: Option<Payload<'m>>,
+    /// The level after the records that have been seen.
     rest: Records<'m>,
     len: usize,
 }
@@ -28,16 +30,14 @@ impl<'a> Message<'a> {
             return None;
         }
         let wire = field.usual_wire.filter(|_| field.is_singular() || !field.kind.is_number())?;
-        let (mut records, mut rest, mut len) = (Records(bytes), Records(&[]), 0);
-        loop {
-            let before = records.clone();
-            let Some((number, payload)) = records.next() else { break };
+        let (mut records, mut first, mut rest, mut len) = (Records(bytes), None, Records(&[]), 0);
+        while let Some((number, payload)) = records.next() {
             if number == field.number {
                 if payload.wire_type() != wire {
                     return None;
                 }
                 if len == 0 {
-                    rest = before;
+                    (first, rest) = (Some(payload), records.clone());
                 }
                 len += 1;
             } else if len > 0
@@ -48,7 +48,7 @@ impl<'a> Message<'a> {
             }
         }
         let source = Source { bytes, depth: self.depth };
-        (len <= 1 || !field.is_singular()).then_some(Plain { field, source, rest, len })
+        (len <= 1 || !field.is_singular()).then_some(Plain { field, source, first, rest, len })
     }
 }
 
@@ -67,9 +67,18 @@ impl<'m, 'a> Plain<'m, 'a> {
         Some((key, value))
     }
 
+    /// The next value of a field of strings or bytes, borrowed.
+    #[inline(always)]
+    pub fn next_bytes(&mut self) -> Option<&'m [u8]> {
+        self.next_record().map(|payload| payload.bytes())
+    }
+
     #[inline(always)]
     fn next_record(&mut self) -> Option<Payload<'m>> {
         self.len = self.len.checked_sub(1)?;
+        if self.first.is_some() {
+            return self.first.take();
+        }
         loop {
             let (number, payload) = self.rest.next()?;
             if number == self.field.number {

@@ -69,7 +69,7 @@ pub fn for_each(mut run: &[u8], mut take: impl FnMut([u64; 4], usize)) {
             // Some varint is longer than a word, as every negative number is.
             let stop = run.len() - 64;
             while run.len() > stop {
-                let Ok(value) = varint(&mut run) else { return };
+                let Some(value) = next(&mut run) else { return };
                 take([value, 0, 0, 0], 1);
             }
             continue;
@@ -93,6 +93,18 @@ pub fn first_short(bytes: &[u8]) -> Option<(u64, usize)> {
     let word = u64::from_le_bytes(*bytes.first_chunk()?);
     let last = Some(!word & HIGH_BITS).filter(|last| *last != 0)?;
     Some((squeeze(word & (last ^ (last - 1))), last.trailing_zeros() as usize / 8 + 1))
+}
+
+/// Takes the first varint off a run that [`count`] accepts.
+#[inline(always)]
+pub fn next(run: &mut &[u8]) -> Option<u64> {
+    let Some(window) = run.first_chunk() else { return varint(run).ok() };
+    let words = u128::from_le_bytes(*window);
+    let last = !words & u128::from_le_bytes([0x80; 16]);
+    let words = words & (last ^ last.wrapping_sub(1));
+    *run = run.get(last.trailing_zeros() as usize / 8 + 1..)?;
+    let high = (words >> 64) as u64;
+    Some(squeeze(words as u64) | (high & 0x7f | high >> 8 << 7) << 56)
 }
 
 /// The bytes of a varint that fits a word, and how many of them it takes.
@@ -161,6 +173,8 @@ mod tests {
                 let mut found = Vec::<u64>::new();
                 for_each(&run, |values, len| found.extend(&values[..len]));
                 assert_eq!(found, expected);
+                let mut rest = &run[..];
+                assert_eq!(std::iter::from_fn(|| next(&mut rest)).collect::<Vec<_>>(), expected);
             }
         }
     }
