@@ -1,11 +1,12 @@
 //! Field values as Python objects.
 
 use std::borrow::Borrow;
+use std::iter::from_fn;
 use std::mem::ManuallyDrop;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyMappingProxy};
-use tfproto_core::message::Numbers;
+use tfproto_core::message::{Numbers, Plain};
 use tfproto_core::{Kind, Message, Shape, Value};
 
 use super::floats;
@@ -41,10 +42,32 @@ pub fn read_field<'py>(
             || unset(py, member),
             |value| element_to_python(py, member, &value, origin),
         ),
-        Shape::Repeated => tuple(py, member, plain.remaining(), plain, origin),
+        Shape::Repeated => plain_tuple(py, member, plain, origin),
         Shape::Map { key, .. } => {
-            mapping(py, member, key.kind, std::iter::from_fn(|| plain.next_entry()), origin)
+            mapping(py, member, key.kind, from_fn(|| plain.next_entry()), origin)
         }
+    }
+}
+
+/// Each kind has a loop of its own, which makes no `Value` on the way.
+#[inline(never)]
+fn plain_tuple<'py>(
+    py: Python<'py>,
+    member: &Member,
+    mut plain: Plain<'_, 'static>,
+    origin: Origin<'_>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let len = plain.remaining();
+    match member.field.kind {
+        Kind::Message(ty) => {
+            let class = member.child(py, ty)?;
+            let wrap = |message| Ok(origin.wrap(py, class, message)?.into_any());
+            raw::frozen_tuple(py, len, from_fn(|| plain.next_message(ty)), wrap)
+        }
+        Kind::String => {
+            raw::frozen_tuple(py, len, from_fn(|| plain.next_bytes()), |text| raw::string(py, text))
+        }
+        _ => tuple(py, member, len, plain, origin),
     }
 }
 
@@ -74,7 +97,7 @@ pub fn to_python<'py>(
             let numbers = Numbers::new(member.field.kind, run);
             raw::frozen_tuple(py, numbers.remaining(), numbers, |number| {
                 // A number has nothing to drop, and finding that out would take a call.
-                scalar_to_python(py, member, &ManuallyDrop::new(Value::Number(*number)))
+                scalar_to_python(py, member, &ManuallyDrop::new(Value::Number(number)))
             })
         }
         Shape::Repeated => {

@@ -24,8 +24,8 @@ pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall, within_pyo3};
 pub use exclusive::Exclusive;
 pub use message::{Origin, PyMessage, shared_chunk};
 pub use objects::{
-    bound_method, bytes, bytes_filled, copy_of_buffer, frozen_tuple, plain_attribute,
-    without_collections,
+    adopted_method, bound_method, bytes, bytes_filled, copy_of_buffer, frozen_tuple,
+    plain_attribute, without_collections,
 };
 pub use strings::string;
 pub use subtype::{Subtype, class_of};

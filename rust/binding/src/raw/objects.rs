@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use pyo3::exceptions::PySystemError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyType};
 use tfproto_core::interrupt::HUGE;
 use tfproto_core::wire::BufMut;
 
@@ -30,6 +30,21 @@ pub fn bound_method<'py>(
     }
 }
 
+/// A native method that `class` inherits, as its own. Python's quick way to call one needs that.
+pub fn adopted_method<'py>(class: &Bound<'py, PyType>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    let method = class.getattr(name)?;
+    // SAFETY: the type is checked before the cast. pyo3 never frees a definition, and its function
+    // takes any instance of a subclass.
+    unsafe {
+        if method.get_type_ptr() != &raw mut ffi::PyMethodDescr_Type {
+            return Err(PySystemError::new_err("not a native method"));
+        }
+        let definition = (*method.as_ptr().cast::<ffi::PyMethodDescrObject>()).d_method;
+        let adopted = ffi::PyDescr_NewMethod(class.as_type_ptr(), definition);
+        Bound::from_owned_ptr_or_err(class.py(), adopted)
+    }
+}
+
 /// An attribute as `object.__getattribute__` finds it.
 pub fn plain_attribute<'py>(
     object: &Bound<'py, PyAny>,
@@ -50,7 +65,7 @@ pub fn frozen_tuple<'py, T>(
     py: Python<'py>,
     len: usize,
     mut items: impl Iterator<Item = T>,
-    convert: impl Fn(&T) -> PyResult<Bound<'py, PyAny>>,
+    convert: impl Fn(T) -> PyResult<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     // SAFETY: nobody else can see the tuple before it is full. Freeing it allows empty places.
     unsafe {
@@ -59,7 +74,7 @@ pub fn frozen_tuple<'py, T>(
             ffi::PyObject_GC_UnTrack(tuple.as_ptr().cast());
         }
         for at in 0..len {
-            let Some(item) = &items.next() else {
+            let Some(item) = items.next() else {
                 return Err(PySystemError::new_err("a field ended early"));
             };
             let item = convert(item)?;

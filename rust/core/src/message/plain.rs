@@ -3,7 +3,7 @@
 use super::decode::Source;
 use super::{Body, Message, Value};
 use crate::wire::{Payload, Records};
-use crate::{Field, Shape};
+use crate::{Field, MessageType, Shape};
 
 const LARGEST: usize = 128 << 20;
 
@@ -71,6 +71,13 @@ impl<'m, 'a> Plain<'m, 'a> {
     #[inline(always)]
     pub fn next_bytes(&mut self) -> Option<&'m [u8]> {
         self.next_record().map(|payload| payload.bytes())
+    }
+
+    /// The next value of a field whose type is `ty`.
+    #[inline(always)]
+    pub fn next_message(&mut self, ty: &'static MessageType) -> Option<Message<'a>> {
+        let bytes = self.source.bytes.slice(self.next_bytes()?);
+        Some(Message::wire(ty, bytes, self.source.depth.saturating_sub(1)))
     }
 
     #[inline(always)]
