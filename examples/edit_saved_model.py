@@ -55,4 +55,7 @@ if __name__ == "__main__":
     parser.add_argument("out", help="a folder that does not exist yet")
     parser.add_argument("constant", help="the name of a Const node")
     parser.add_argument("value", type=json.loads, help="in JSON, such as 10 or [[1, 2], [3, 4]]")
-    main(**vars(parser.parse_args()))
+    try:
+        main(**vars(parser.parse_args()))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))

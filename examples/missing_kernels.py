@@ -69,4 +69,7 @@ if __name__ == "__main__":
     parser.add_argument("model", help="a SavedModel, a MetaGraphDef or a GraphDef")
     parser.add_argument("kernel_list", help="the kernels of the TensorFlow that is to run it")
     parser.add_argument("device", help="such as CPU or GPU")
-    main(**vars(parser.parse_args()))
+    try:
+        main(**vars(parser.parse_args()))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))

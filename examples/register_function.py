@@ -66,4 +66,7 @@ if __name__ == "__main__":
     parser.add_argument("model", help="a SavedModel")
     parser.add_argument("function", help="a signature such as serving_default, or a function")
     parser.add_argument("out", help="a .pb, .pbtxt or .json file to write")
-    main(**vars(parser.parse_args()))
+    try:
+        main(**vars(parser.parse_args()))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))

@@ -42,4 +42,7 @@ def main(model_proto: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model_proto", help="what tf.data.experimental.get_model_proto gave")
-    main(**vars(parser.parse_args()))
+    try:
+        main(**vars(parser.parse_args()))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))

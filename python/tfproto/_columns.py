@@ -74,10 +74,22 @@ def _rows(data: Any) -> Any:
     array = np.asanyarray(data)
     if array.ndim == 0:
         raise TypeError(f"expected an array or a list of rows, not {type(data).__name__}")
+    # Arrow's arrays and data frames' columns give NumPy floats, with NaN for each null.
+    listed = getattr(data, "to_pylist", None) or getattr(data, "to_list", None)
+    if listed and _has_nan(array):
+        return listed()
     # A masked value becomes None.
     if np.ma.is_masked(array) or (array.dtype == object and array.ndim == 1):
         return array.tolist()
     return np.asarray(array)
+
+
+def _has_nan(item: object) -> bool:
+    if not isinstance(item, np.ndarray):
+        return False
+    if item.dtype == object:
+        return any(map(_has_nan, item.flat))
+    return item.dtype.kind == "f" and bool(np.isnan(item).any())
 
 
 def _length(data: Any) -> int:

@@ -64,9 +64,12 @@ class Sequential:
         self, share: WorkerShare, shuffle: Shuffle | None, parser: Parser, threads: int
     ) -> Iterator[Any]:
         counts = _shuffled(self.counts, shuffle.deal) if shuffle else self.counts
-        start, stop = share.offset, share.offset + len(share)
-        parts = []
-        for path, count in counts:
+        start, total = share.offset, len(self)
+        # The files form a ring. Turning it moves each stretch, which a single file needs.
+        if shuffle and share.sizes.sum() < total:
+            start = (start + int(shuffle.deal.integers(total))) % total
+        stop, parts = start + len(share), []
+        for path, count in counts * 2:
             if max(start, 0) < min(stop, count):
                 parts.append(self._read(path, max(start, 0), min(stop, count)))
             start, stop = start - count, stop - count

@@ -109,9 +109,10 @@ def _logs_below(root: str) -> Iterator[str]:
 
 
 def _is_log(path: str) -> bool:
-    # Copies made by macOS and Hadoop have hidden files beside each log, named after it.
+    # Copies made by macOS, Hadoop and Windows have files beside each log, named after it.
     name = os.path.basename(path)
-    return "tfevents" in name and not name.startswith(".") and os.path.isfile(path)
+    is_sidecar = name.startswith(".") or name.endswith("Zone.Identifier")
+    return "tfevents" in name and not is_sidecar and os.path.isfile(path)
 
 
 def _raise(error: OSError) -> NoReturn:

@@ -6,6 +6,7 @@ result. A record that does not fit the spec raises a `DecodeError` that names it
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -259,7 +260,7 @@ def write(
     with writing(path, framing, compression) as writer:
         for batch in batches:
             if hasattr(batch, "__arrow_c_stream__"):
-                writer.write_arrow(batch, round_floats, threads)
+                writer.write_arrow(_importable(batch), round_floats, threads)
             elif isinstance(batch, Mapping):
                 from tfproto._columns import flat_columns  # It imports NumPy.
 
@@ -268,3 +269,10 @@ def write(
                 found = type(batch).__name__
                 raise TypeError(f"expected a dict of columns or an Arrow table, not {found}")
     return writer.count
+
+
+def _importable(table: Any) -> Any:
+    """Polars exports a column of its `Null` type with a buffer, which arrow-rs refuses."""
+    if (polars := sys.modules.get("polars")) and isinstance(table, polars.DataFrame):
+        return table.cast({polars.Null: polars.Binary})
+    return table

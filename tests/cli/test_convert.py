@@ -140,3 +140,13 @@ def test_an_impossible_conversion_writes_nothing(run, line, reason):
     status, _, err = run(f"convert {line}")
     assert (status, set(os.listdir())) == (2, before)
     assert reason in err
+
+
+@pytest.mark.parametrize("output", ["a.parquet", "a.jsonl", "a.tfrecord --discard-unknown"])
+def test_feature_lists_that_come_late_are_not_taken_for_unknown_fields(run, output):
+    last = SequenceExample.from_text(STEPS)
+    records.write("late.tfrecord", [last.clear_feature_lists()] * 40 + [last])
+    result = run(f"convert late.tfrecord {output}")
+    assert result.status == 2
+    assert "record 40 has feature lists; add --type SequenceExample" in result.err
+    assert run(f"convert late.tfrecord {output} --type SequenceExample").status == 0

@@ -84,7 +84,7 @@ def test_a_late_feature_list_is_not_overlooked(run):
     late = SequenceExample.from_text('feature_lists { feature_list { key: "a" value {} } }')
     records.write("late", [*list(records.read("examples.tfrecord")) * 10, late])
     assert "Feature lists" in run("info late").out
-    assert "unknown field" in run("convert late late.jsonl").err
+    assert "has feature lists" in run("convert late late.jsonl").err
     assert run("convert late late.jsonl --type SequenceExample").status == 0
 
 
@@ -180,3 +180,21 @@ def test_check_names_the_node_of_a_bad_tensor(run):
     status, out, _ = run("check graph.pbtxt")
     assert status == 1
     assert "node 'w': invalid tensor" in out
+
+
+@pytest.mark.parametrize("at", [0, 5, 50])
+def test_check_finds_an_invalid_example_wherever_it_is(run, at):
+    items = list(records.read("examples.tfrecord"))[:10] * 6
+    items[at] = items[at][:-3]
+    records.write("bad.tfrecord", items)
+    result = run("check bad.tfrecord")
+    assert result.status == 1
+    assert f"record {at} at byte" in result.out
+
+
+def test_damage_to_the_first_record_of_a_shard_without_a_suffix_is_named(run):
+    data = bytearray(Path("examples.tfrecord").read_bytes())
+    data[20] ^= 1
+    Path("train-00000-of-00001").write_bytes(data)
+    out = run("check train-00000-of-00001").out
+    assert out.endswith("record 0 at byte 0: the data does not match its checksum\n")

@@ -110,6 +110,7 @@ def test_a_terminal_gets_long_values_shortened():
 
 def test_a_terminal_gets_no_binary():
     assert on_terminal("convert graph.pb - --to binary").startswith("tfproto: binary output")
+    assert "is a terminal" in on_terminal("convert graph.pb /dev/stdout --to text")
 
 
 def test_a_terminal_gets_a_bar_for_long_work():

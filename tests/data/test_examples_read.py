@@ -7,7 +7,7 @@ import threading
 import pyarrow as pa
 import pytest
 
-from support.real_files import real_files
+from support.real_files import FIXTURES, real_files
 from support.records import (
     example,
     features_of,
@@ -237,3 +237,9 @@ def test_threads_work_after_fork(tmp_path):
     child.join(30)
     child.kill()
     assert (expected, child.exitcode) == (sum(range(1000)) * 50, 0)
+
+
+@pytest.mark.parametrize("read", [examples.read, examples.to_arrow, examples.infer_spec])
+def test_records_of_another_type_are_not_read_as_empty_rows(read):
+    with pytest.raises(DecodeError, match=r"record 0 .* another type"):
+        read(FIXTURES / "logs/tf1/events.out.tfevents.0")

@@ -156,3 +156,23 @@ def test_threads_do_not_change_the_file(tmp_path):
     assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
     [batch] = examples.read(tmp_path / "three", batch_size=200_000)
     assert all(np.array_equal(batch[name], columns[name]) for name in columns)
+
+
+@pytest.mark.parametrize("values", [[2**53 + 1, None, 3], [0.5, None], [[1, 2], None, []]])
+@pytest.mark.parametrize("library", ["pyarrow", "chunked", "polars"])
+def test_a_null_in_a_lone_column_is_no_feature(values, library):
+    if library == "polars":
+        data = pytest.importorskip("polars").Series(values)
+    else:
+        data = pa.array(values) if library == "pyarrow" else pa.chunked_array([values])
+    assert written({"a": data}) == written({"a": values})
+
+
+def test_a_null_within_the_lists_of_a_lone_column_is_refused():
+    with pytest.raises(TypeError, match="NoneType"):
+        written({"a": pa.array([[1, None], [2]])})
+
+
+def test_a_polars_column_of_nothing_but_nulls_is_no_feature():
+    frame = pytest.importorskip("polars").DataFrame({"a": [None, None], "b": [1, 2]})
+    assert written(frame) == written({"b": [1, 2]})

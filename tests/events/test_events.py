@@ -142,3 +142,9 @@ def test_a_scalar_that_is_not_one_number_is_named():
 def test_joined_events_merge_as_messages_do():
     joined = b"".join(event(n, tag=str(n), simple_value=n).to_bytes() for n in (1, 2))
     assert points(io.BytesIO(log(joined))) == [(".", "1", 2, 1), (".", "2", 2, 2)]
+
+
+def test_the_file_that_windows_leaves_beside_a_download_is_skipped(tmp_path):
+    shutil.copytree(LOGS, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "tf1" / f"{NAME}:Zone.Identifier").write_bytes(b"[ZoneTransfer]\r\nZoneId=3\r\n")
+    assert points(tmp_path) == points(LOGS)

@@ -47,7 +47,7 @@ def run(options: Namespace) -> int:
             # Closing takes the progress bar down before an error is printed.
             with contextlib.closing(input.items()) as items:
                 discards = options.discard_unknown and input.type
-                cleaned = (item.discard_unknown_fields() for item in items) if discards else items
+                cleaned = _without_unknown(input, items) if discards else items
                 _write_records(input, cleaned, out, format, compression)
     return 0
 
@@ -75,12 +75,15 @@ class _Screen:
         terminal.write(data.decode())
 
 
-def _output(path: str, format: str) -> contextlib.AbstractContextManager[BinaryIO]:
-    if path != STANDARD:
-        return replacing(path)
-    return contextlib.nullcontext(
-        cast(BinaryIO, _Screen() if format in PRINTABLE else sys.stdout.buffer)
-    )
+@contextlib.contextmanager
+def _output(path: str, format: str) -> Iterator[BinaryIO]:
+    if path == STANDARD:
+        yield cast(BinaryIO, _Screen() if format in PRINTABLE else sys.stdout.buffer)
+        return
+    with replacing(path) as out:
+        if out.isatty():
+            raise ValueError(f"{path!r} is a terminal; name a file, or - for standard output")
+        yield out
 
 
 def _write_single(input: Single, out: BinaryIO, format: str, discard_unknown: bool) -> None:
@@ -120,12 +123,22 @@ def _write_lines(input: Records, items: Iterable[Message], out: BinaryIO) -> Non
         try:
             out.write(print_for_file(item, as_json=True, one_line=True))
         except EncodeError as error:
+            input.confirm_type(number, item)
             raise EncodeError(f"{input.name!r}, record {number}: {error}") from None
+
+
+def _without_unknown(input: Records, items: Iterable[Message]) -> Iterator[Message]:
+    for number, item in enumerate(items):
+        cleaned = item.discard_unknown_fields()
+        if cleaned.serialized_size != item.serialized_size:
+            input.confirm_type(number, item)
+        yield cleaned
 
 
 def _all_known(input: Records, items: Iterable[Message]) -> Iterator[Message]:
     for number, item in enumerate(items):
         if field := first_unknown_field(item):
+            input.confirm_type(number, item)
             raise EncodeError(
                 f"{input.name!r}, record {number}: Parquet cannot hold the unknown field {field}; "
                 "drop such fields with --discard-unknown"

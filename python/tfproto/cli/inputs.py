@@ -14,7 +14,7 @@ from tfproto import DecodeError, Message, TruncatedRecordError, _files, _sniff, 
 from tfproto._sources import MAX_RECORD_SIZE, Framing
 from tfproto.cli.formats import format_from_name
 from tfproto.cli.sources import STANDARD, Source, buffered, opened
-from tfproto.cli.types import Types
+from tfproto.cli.types import EXAMPLES, Types
 
 if TYPE_CHECKING:
     from tfproto.examples import Survey
@@ -38,6 +38,7 @@ class Records:
     def __init__(self, source: Source, format: str, types: Types) -> None:
         self.name, self.source, self.format = source.name, source, format
         self.type = self._find_type(types)
+        self._is_guessed = types.named is None
         # Whether an event log ended inside a record, as one does while it is being written.
         self.is_unfinished = False
 
@@ -72,6 +73,15 @@ class Records:
         if self.type is None:
             raise ValueError(f"the records in {self.name!r} are of no usual type; pass its type")
         return self.type
+
+    def confirm_type(self, number: int, item: Message) -> None:
+        """Raises if a record's unknown fields show that the first ones misled."""
+        lists = 2  # The number of `SequenceExample.feature_lists`.
+        if self._is_guessed and self.type_name == EXAMPLES[0] and lists in item.unknown_fields:
+            raise ValueError(
+                f"{self.name!r} starts like Examples, but record {number} has feature lists; "
+                "add --type SequenceExample"
+            )
 
     def _find_type(self, types: Types) -> type[Message] | None:
         reader = records.read(self.source.start(), framing=cast(Framing, self.format))
@@ -137,6 +147,15 @@ def _past_first_line(source: Source) -> bytes:
     return head
 
 
+def _is_header(start: bytes) -> bool:
+    """Whether a length matches its checksum. That proves the format of a damaged record."""
+    try:
+        next(records.read(io.BytesIO(start)), None)
+    except DecodeError as error:
+        return isinstance(error, TruncatedRecordError) and not _sniff.describe_start(start)
+    return False
+
+
 def _format(source: Source) -> str | None:
     """The format of a file of records, by its content or else by its name."""
     head = source.head(_sniff.HEAD)
@@ -149,7 +168,8 @@ def _format(source: Source) -> str | None:
         if len(head) >= HEADER:
             return "tfrecord"
     except DecodeError:
-        pass
+        if _is_header(head[:HEADER]):
+            return "tfrecord"
     if _sniff.format_from_content(head) == "json" and _sniff.is_json_lines(
         _past_first_line(source)
     ):

@@ -49,7 +49,10 @@ class ParquetRows(Records):
         with self._naming_the_file():
             for batch in terminal.steps(batches, total, " batches") if watched else batches:
                 buffer = io.BytesIO()
-                examples.write(buffer, batch, round_floats=self._round_floats)
+                try:
+                    examples.write(buffer, batch, round_floats=self._round_floats)
+                except (TypeError, ValueError) as error:
+                    raise ValueError(f"{self.name!r}: {error}") from None
                 buffer.seek(0)
                 yield from records.read(buffer, self.require_type())
 

@@ -60,15 +60,26 @@ class Types:
 def _fitting(
     types: Iterable[type[Message]], samples: Sequence[bytes], format: _sniff.Format
 ) -> list[type[Message]]:
-    """The types that read every sample and leave the fewest fields unknown."""
-    by_unknown: dict[int, list[type[Message]]] = {}
+    """The types that fit the most samples, and of those leave the fewest fields unknown.
+
+    Half of the samples may be damaged. That is named when the records are read.
+    """
+    ranked: dict[tuple[int, int], list[type[Message]]] = {}
     for type in types:
-        with contextlib.suppress(DecodeError):
-            messages = (_sniff.parse(sample, format, type) for sample in samples)
-            fits = [_sniff.Fit.of(message) for message in messages if message.serialized_size]
-            if all(fit.is_natural and fit.known > fit.unknown for fit in fits):
-                by_unknown.setdefault(sum(fit.unknown for fit in fits), []).append(type)
-    return by_unknown[min(by_unknown)] if by_unknown else []
+        fits = [fit for sample in samples if (fit := _fit(sample, format, type))]
+        if (misfits := len(samples) - len(fits)) <= sum(fit.known > 0 for fit in fits):
+            ranked.setdefault((misfits, sum(fit.unknown for fit in fits)), []).append(type)
+    return ranked[min(ranked)] if ranked else []
+
+
+def _fit(sample: bytes, format: _sniff.Format, type: type[Message]) -> _sniff.Fit | None:
+    try:
+        message = _sniff.parse(sample, format, type)
+    except DecodeError:
+        return None
+    fit = _sniff.Fit.of(message)
+    fits = not message.serialized_size or (fit.is_natural and fit.known > fit.unknown)
+    return fit if fits else None
 
 
 def _own_types(files: list[str], include: list[str]) -> list[type[Message]]:

@@ -309,3 +309,17 @@ def test_records_dataset_is_a_map_style_dataset(tmp_path, start):
 
 def test_the_docs_page_runs(tmp_path):
     run_page("pytorch.md", tmp_path)
+
+
+def test_epochs_move_the_shares_of_one_compressed_file(tmp_path):
+    paths = shards(tmp_path, [100], "gzip")
+    options = {"batch_size": 10, "shuffle": True, "world_size": 2}
+    ranks = [ExampleDataset(paths, SPEC, rank=rank, **options) for rank in range(2)]
+    seen = set()
+    for epoch in range(20):
+        for dataset in ranks:
+            dataset.set_epoch(epoch)
+        first, second = map(ids, ranks)
+        assert sorted(first + second) == list(range(100))
+        seen.update(first)
+    assert len(seen) == 100

@@ -137,6 +137,7 @@ pub fn examples_to_table(
         chunks.push(chunk);
         Parser::check_slots(rows, total.width(), bytes)
     })?;
+    total.confirm_type()?;
     let features = total.sorted();
     let schema = Chunk { rows: 0, columns: Default::default() }.widen(&features)?.schema();
     let batches = chunks.into_iter().map(|chunk| {

@@ -67,7 +67,8 @@ fn feature<'a>(
         nulls = NullBuffer::union(outer.as_ref(), values.logical_nulls().as_ref());
     }
     if values.data_type().is_null() && array.logical_null_count() < array.len() {
-        return Err(unfit(name, array.data_type()));
+        let reason = "its lists do not say what type their values have: cast the column";
+        return Err(Error::Type(format!("column {}: {reason}", quote(name))));
     }
     // A slice of a table shares all the values of the whole, so only its own are converted.
     let mut used = 0..values.len();

@@ -15,7 +15,12 @@ pub struct Survey {
     pub records: u64,
     /// The features, and then the feature lists.
     sections: [Section; 2],
+    /// The first record, if it has content and yet no features.
+    stranger: Option<Place>,
 }
+
+/// The size of a `SequenceExample` whose two parts are set and empty.
+const BLANK: usize = 4;
 
 #[derive(Default)]
 struct Section {
@@ -48,7 +53,17 @@ impl Survey {
         let mut total = Self::default();
         let survey = |batch: &Batch, _| Self::of_rows(types, batch, 0..batch.records.len());
         source.for_each(threads, survey, |part| total.merge(&part))?;
+        total.confirm_type()?;
         Ok(total)
+    }
+
+    /// Most messages of other types pass for Examples that have only unknown fields.
+    pub fn confirm_type(&self) -> Result<()> {
+        let Some(place) = self.stranger.clone().filter(|_| self.stats().next().is_none()) else {
+            return Ok(());
+        };
+        let reason = "it has only fields that an Example lacks, so the records are of another type";
+        Err(place.error(Cause::Unfit(reason.into())))
     }
 
     pub fn of_rows(types: Types, batch: &Batch, rows: Range<usize>) -> Result<Self> {
@@ -62,6 +77,9 @@ impl Survey {
                 *rewritten = rewrite.map_err(|error| batch.place(row).blame(error))?;
                 record = rewritten;
                 survey.scan(record, stamp + 1, &mut found).ok_or(tfproto_core::Error::TooLarge)?;
+            }
+            if row == 0 && found.is_empty() && batch.records[0].len() > BLANK {
+                survey.stranger = Some(batch.place(row));
             }
             for &(at, cell) in &found {
                 let stats = &mut survey.sections[usize::from(cell.kind == Kind::Steps)].stats[at];
@@ -95,6 +113,9 @@ impl Survey {
 
     /// Adds the survey of later records.
     pub fn merge(&mut self, later: &Self) -> Result<()> {
+        if self.records == 0 {
+            self.stranger.clone_from(&later.stranger);
+        }
         self.records += later.records;
         for theirs in later.stats() {
             let section = &mut self.sections[usize::from(theirs.is_list)];

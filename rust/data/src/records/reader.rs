@@ -81,7 +81,9 @@ impl Reader {
                 let frame = self.framing.frame(bytes, self.max_size).map_err(|c| file.error(c))?;
                 if let Some(frame) = frame.filter(|frame| frame.total <= bytes.len()) {
                     if file.record == file.wanted {
-                        self.framing.verify(frame, bytes).map_err(|cause| file.error(cause))?;
+                        self.framing
+                            .verify(frame, bytes)
+                            .map_err(|cause| file.place().error(cause))?;
                         if at != kept {
                             block.buffer.copy_within(at..at + frame.total, kept);
                         }
@@ -138,8 +140,12 @@ impl Current {
         if let (Cause::Corrupt(reason), 0) = (&mut cause, self.record) {
             reason.push_str(" (this is the first record, so the file may be of another format)");
         }
-        let file = Some((self.plain.file.name.clone(), self.offset));
-        Place { record: self.record, file }.error(cause)
+        self.place().error(cause)
+    }
+
+    #[cold]
+    fn place(&self) -> Place {
+        Place { record: self.record, file: Some((self.plain.file.name.clone(), self.offset)) }
     }
 }
 
