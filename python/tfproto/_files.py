@@ -70,15 +70,19 @@ def read_whole(path: str) -> bytes:
 
 def interpret(path: str, data: bytes, type: type[Message] | None, formats: list[Format]) -> Message:
     """The message in a file's bytes, in the first of `formats` that reads them."""
-    errors = []
+    errors: list[DecodeError] = []
+    empty = None
     for attempt in formats:
         try:
             if type is None:
                 return _read_any_type(path, data, attempt)
-            return _read(path, data, attempt, type)
+            # Binary that starts with the bytes of a newline and a `#` passes for a comment.
+            if (message := _read(path, data, attempt, type)).serialized_size:
+                return message
+            empty = message
         except DecodeError as error:
             errors.append(error)
-    _explain(errors[0], path, data, type, formats[0])
+    return _explain(errors[0], path, data, type, formats[0]) if empty is None else empty
 
 
 def save(path: Path, message: Message, *, format: Format | None = None) -> None:
@@ -90,15 +94,27 @@ def save(path: Path, message: Message, *, format: Format | None = None) -> None:
     if not isinstance(message, Message):
         raise TypeError(f"save takes a path and then a message, not {type(message).__name__}")
     path = os.fspath(path)
-    if message.DESCRIPTOR.full_name == "tensorflow.SavedModel":
-        path = message_file(path)
-    format = _checked(format) or _sniff.format_from_name(path)
+    format = _checked(format)
+    if message.DESCRIPTOR.full_name == "tensorflow.SavedModel" and os.path.isdir(path):
+        path = _file_to_replace(path, format)
+    format = format or _sniff.format_from_name(path)
     if format is None:
         known = ", ".join(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
         raise ValueError(f"{path!r} has none of the suffixes {known}; pass format=")
     data = content(message, format)
     with replacing(path) as file:
         file.write(data)
+
+
+def _file_to_replace(folder: str, format: Format | None) -> str:
+    """The file that TensorFlow would load a SavedModel from. Its name fixes its format."""
+    try:
+        path = message_file(folder)
+    except FileNotFoundError:
+        path = os.path.join(folder, SAVED_MODEL_FILES[format == "text"])
+    if format and format != _sniff.format_from_name(path):
+        raise ValueError(f"{path!r} cannot hold {FORMAT_NAMES[format]}; name another file")
+    return path
 
 
 def content(message: Message, format: Format) -> bytes:

@@ -48,7 +48,12 @@ class Schema(Mapping[str, Any]):
         names = [_import_name(file, folders) for file in _listed(files)]
         if not names:
             raise ValueError("no .proto file was given")
-        return cls(SchemaTypes.compile(names, folders))
+        try:
+            return cls(SchemaTypes.compile(names, folders))
+        except SchemaError as error:
+            if str(error).endswith("which was not found"):
+                error.args = (f"{error} in {folders}; add its folder to those to include",)
+            raise
 
     @property
     def descriptor_set(self) -> bytes:

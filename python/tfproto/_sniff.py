@@ -91,7 +91,7 @@ def format_from_content(data: bytes) -> Format:
         return "binary"
     if re.match(r"""\{\s*(["'}/]|\w+:)""", head):
         return "json"
-    return "text" if re.match(r"#|\[|\w+\s*[:{<]", head) else "binary"
+    return "text" if re.match(r"#|\[\s*\w|\w+\s*[:{<]", head) else "binary"
 
 
 def likely_formats(data: bytes) -> list[Format]:

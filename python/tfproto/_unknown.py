@@ -38,6 +38,8 @@ class UnknownFieldSet(Mapping[int, UnknownField]):
         for number, field in (fields or {}).items():
             if not isinstance(field, UnknownField):
                 raise TypeError(f"field {number} takes an UnknownField, not {type(field).__name__}")
+            if not all(isinstance(group, UnknownFieldSet) for group in field.group):
+                raise TypeError(f"each group of field {number} must be an UnknownFieldSet")
             for kind, values in enumerate[Any](field):
                 flat += [(number, kind, v.to_bytes() if kind == _GROUP else v) for v in values]
         return cls._of_valid(_native.join_fields(flat))

@@ -123,14 +123,25 @@ def _from_python(given: Any) -> NDArray[Any]:
     objects = np.array(given, object)
     kinds = set(map(type, objects.flat))
     if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
-        raise ValueError("the nested lists differ in length, so they have no shape")
+        if any(isinstance(item, list | tuple) or np.ndim(item) for item in objects.flat):
+            raise ValueError("the nested lists differ in length, so they have no shape")
+        return _from_python(
+            np.frompyfunc(lambda item: np.asarray(item)[()], 1, 1)(objects).tolist()
+        )
     if any(issubclass(kind, str | bytes | bytearray) for kind in kinds):
         return objects
     values = np.array(given)
-    if kinds == {int} and values.dtype.kind not in "iu":
-        if objects.min() < 0 or objects.max() >= 2**64:
-            raise ValueError("the integers fit neither int64 nor uint64")
-        return objects.astype(np.uint64)
+    is_integer = [issubclass(kind, int | np.integer) for kind in kinds]
+    if values.dtype.kind in "biu" or not any(is_integer):
+        return values
+    integers = [int(item) for item in objects.flat if isinstance(item, int | np.integer)]
+    least, most = min(integers), max(integers)
+    if not -(2**63) <= least <= most < (2**63 if least < 0 else 2**64):
+        raise ValueError("the integers fit neither int64 nor uint64")
+    if all(is_integer):
+        return np.array(integers, np.int64 if least < 0 else np.uint64).reshape(values.shape)
+    if any(float(integer) != integer for integer in integers):
+        raise ValueError("an integer among the floats is not exact as a float")
     return values
 
 

@@ -201,3 +201,20 @@ def test_a_pipe_is_written_and_read_directly(tmp_path):
     threading.Thread(target=tfproto.save, args=(pipe, GRAPH), daemon=True).start()
     assert tfproto.load(pipe, GraphDef) == GRAPH
     assert pipe.is_fifo()
+
+
+def test_binary_that_starts_like_a_comment_is_not_empty(tmp_path):
+    node = NodeDef(name="n" * ord("#"))
+    tfproto.save(tmp_path / "node.bin", node, format="binary")
+    assert tfproto.load(tmp_path / "node.bin", NodeDef) == node
+    (tmp_path / "node.txt").write_text("\n# nothing yet\n")
+    assert tfproto.load(tmp_path / "node.txt", NodeDef) == NodeDef()
+
+
+@pytest.mark.parametrize(("format", "other"), [("binary", "text"), ("text", "binary")])
+def test_a_models_folder_keeps_one_format(tmp_path, format, other):
+    model = SavedModel(meta_graphs=[{"graph_def": GRAPH}])
+    tfproto.save(tmp_path, model, format=format)
+    with pytest.raises(ValueError, match="cannot hold"):
+        tfproto.save(tmp_path, SavedModel(), format=other)
+    assert tfproto.load(tmp_path) == model

@@ -206,3 +206,17 @@ def test_a_damaged_descriptor_set_is_refused_or_usable(schema):
         assert type(message).from_text(str(message)) == message.discard_unknown_fields()
         usable += 1
     assert usable > 20
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (b"message A { optional int32 a_b = 1; optional int32 aB = 2; }", "a_b and aB have"),
+        (b"message A {}\n// caf\xe9\n", "a.proto:2: this line is not UTF-8"),
+        (b'import "b.proto";', "b.proto, which was not found in .* include"),
+    ],
+)
+def test_an_error_in_source_names_its_cause(tmp_path, source, cause):
+    (tmp_path / "a.proto").write_bytes(source)
+    with pytest.raises(tfproto.SchemaError, match=cause):
+        Schema.compile(tmp_path / "a.proto")

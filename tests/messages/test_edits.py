@@ -232,3 +232,17 @@ def test_any_edit_drops_the_shadowed_data_of_its_level(shadow):
     node = NodeDef.parse_from(SHADOWS[shadow])
     for edited in (node.clear_device(), node.with_op("A"), node.update(lambda n: n.device.clear())):
         assert SECRET not in edited.to_bytes()
+
+
+def test_giving_back_the_default_of_an_unset_field_changes_nothing():
+    graph = GraphDef.parse_from((FIXTURES / "graph.pb").read_bytes())
+    for edit in [
+        lambda g: g.node.each().attr.each().type.modify(lambda type: type),
+        lambda g: g.node.each().attr["T"].modify(lambda value: value),
+        lambda g: g.node.each().attr["value"].tensor.dtype.modify(lambda dtype: dtype),
+        lambda g: g.node.each().attr.each().list.s.modify(tuple),
+        lambda g: g.node.each().attr.each().list.s.extend([]),
+    ]:
+        assert graph.update(edit) == graph
+    counted = graph.update(lambda g: g.node[0].attr["new"].i.modify(lambda i: i + 1))
+    assert counted.node[0].attr["new"].i == 1

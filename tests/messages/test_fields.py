@@ -286,3 +286,14 @@ def test_strings_that_differ_in_one_byte_are_not_taken_for_each_other():
         for letter in "ab\0"
     ]
     assert NodeDef.parse_from(NodeDef(input=names).to_bytes()).input == tuple(names)
+
+
+@pytest.mark.parametrize("value", [np.str_("SAME"), np.array(["a"]), np.int64(1), np.array(1.5)])
+def test_numpys_strings_and_numbers_are_not_bytes(value):
+    with pytest.raises(TypeError, match=r"AttrValue\.s takes bytes"):
+        AttrValue(s=value)
+
+
+@pytest.mark.parametrize("value", [np.bytes_(b"ab"), np.array(b"ab"), np.array([97, 98], np.uint8)])
+def test_numpys_bytes_are_bytes(value):
+    assert AttrValue(s=value).s == b"ab"

@@ -103,3 +103,20 @@ def test_the_tensor_does_not_follow_the_array():
     tensor = tensors.from_numpy(array)
     array += 1
     assert not tensors.to_numpy(tensor).any()
+
+
+@pytest.mark.parametrize("dtype", [None, np.uint64])
+def test_integers_of_mixed_types_stay_exact(dtype):
+    tensor = tensors.from_numpy([[1, np.uint64(2**63 + 1)]], dtype)
+    assert tensors.to_numpy(tensor).tolist() == [[1, 2**63 + 1]]
+
+
+def test_an_integer_among_floats_is_never_rounded_on_the_way():
+    with pytest.raises(ValueError, match="not exact"):
+        tensors.from_numpy([2**53 + 1, 1.0], np.int64)
+
+
+def test_a_list_of_arrays_without_axes_is_a_vector():
+    assert tensors.from_numpy([np.array(1.5), np.array(2.5)]) == tensors.from_numpy(
+        np.array([1.5, 2.5])
+    )

@@ -122,6 +122,19 @@ impl Lens {
         }
     }
 
+    /// Whether `value` is what the focus reads as when it is unset.
+    fn is_default(&self, value: &Value) -> bool {
+        let (Focus::Field(member) | Focus::Element(member)) = self.focus else { return false };
+        let default = member.field.element().default_value();
+        match value {
+            Value::Message(message) => message.size() == 0,
+            Value::Number(_) | Value::Bytes(_) => {
+                (value.number(), value.bytes()) == (default.number(), default.bytes())
+            }
+            _ => value.is_blank(),
+        }
+    }
+
     fn read(&self, object: &Bound<'_, PyAny>) -> PyResult<Value<'static>> {
         match self.focus {
             Focus::Root => Ok(Value::Message(
@@ -281,17 +294,21 @@ impl Change<'static> for Applier<'_, '_> {
 
     fn apply(&mut self, old: Option<Value<'static>>) -> Result<Option<Value<'static>>, Raised> {
         let Update { lens, action } = self.update;
-        Ok(match (action, old) {
-            (Action::Clear, _) => None,
-            (Action::Set(new), _) | (Action::Extend(new), None) => Some(new.clone()),
+        let was_set = old.is_some();
+        let new = match (action, old) {
+            (Action::Clear, _) => return Ok(None),
+            (Action::Set(new), _) => return Ok(Some(new.clone())),
+            (Action::Extend(new), None) => new.clone(),
             (Action::Extend(more), Some(mut value)) => {
                 value.extend(more.clone());
-                Some(value)
+                value
             }
             (Action::Modify(function), old) => {
-                Some(lens.read(&function.bind(self.py).call1((lens.show(self.py, old)?,))?)?)
+                lens.read(&function.bind(self.py).call1((lens.show(self.py, old)?,))?)?
             }
-        })
+        };
+        // Setting it would make its parents too, and displace another member of its oneof.
+        Ok((was_set || !lens.is_default(&new)).then_some(new))
     }
 
     fn constant(&self) -> Option<Option<&Value<'static>>> {

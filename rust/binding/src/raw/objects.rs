@@ -135,11 +135,16 @@ pub fn copy_of_buffer<'py>(
         if ffi::PyObject_GetBuffer(object.as_ptr(), view.as_mut_ptr(), ffi::PyBUF_FULL_RO) != 0 {
             return Err(PyErr::fetch(py));
         }
-        let ffi::Py_buffer { len, format, .. } = *view.as_ptr();
-        // An array of objects would give their addresses.
-        let holds_objects = !format.is_null() && std::ffi::CStr::from_ptr(format) == c"O";
+        let ffi::Py_buffer { len, format, ndim, .. } = *view.as_ptr();
+        let format = if format.is_null() { c"B" } else { std::ffi::CStr::from_ptr(format) };
+        // Objects would give their addresses, NumPy's strings UTF-32, and a lone number its bits.
+        let is_data = match format.to_bytes().last() {
+            Some(b'O' | b'w') => false,
+            Some(b's' | b'x' | b'}') => true,
+            _ => ndim > 0,
+        };
         ffi::PyBuffer_Release(view.as_mut_ptr());
-        if holds_objects {
+        if !is_data {
             return Ok(None);
         }
         admit(len as usize)?;

@@ -140,7 +140,11 @@ fn interned() -> std::sync::MutexGuard<'static, Interned> {
 fn parse_source(name: &str, path: PathBuf) -> Result<FileDescriptorProto> {
     let unreadable = |error| Error::Schema(escape(&format!("{}: {error}", path.display())));
     check_size(name, path.metadata().map_err(unreadable)?.len() as usize)?;
-    let source = std::fs::read_to_string(&path).map_err(unreadable)?;
+    let bytes = std::fs::read(&path).map_err(unreadable)?;
+    let source = str::from_utf8(&bytes).or_else(|error| {
+        let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+        refuse(format!("{name}:{line}: this line is not UTF-8; save the file in that encoding"))
+    })?;
     match File::from_source(name, source.trim_start_matches('\u{feff}')) {
         Ok(file) => Ok(file.into()),
         Err(error) if error.to_string().ends_with("found 'edition'") => {

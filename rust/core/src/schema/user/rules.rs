@@ -1,7 +1,7 @@
 //! The rules that protoc has, the engine relies on, and prost-reflect does not check. With them
 //! come the limits that keep validation quick.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use prost_reflect::{DescriptorPool, Kind, Syntax};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{
@@ -10,7 +10,7 @@ use prost_types::{
 
 use super::refuse;
 use crate::Result;
-use crate::schema::{is_proto3, qualify};
+use crate::schema::{camel_case, is_proto3, qualify};
 
 /// The longest name, with its package and parents.
 const MAX_NAME: usize = 512;
@@ -50,6 +50,7 @@ fn check_scope(
         require(message.extension_range.len() <= MAX_RANGES, &name, "it has too many ranges")?;
         message.oneof_decl.iter().try_for_each(|oneof| full_name(&name, oneof.name()).map(drop))?;
         message.field.iter().try_for_each(|field| check_field(file, &name, field, false))?;
+        check_json_names(&name, &message.field)?;
         check_scope(file, &name, &message.nested_type, &message.enum_type, &message.extension)?;
     }
     for proto in enums {
@@ -60,6 +61,19 @@ fn check_scope(
         require(starts_at_zero || !is_proto3(file), &name, "a proto3 enum must start with zero")?;
     }
     extensions.iter().try_for_each(|field| check_field(file, scope, field, true))
+}
+
+/// prost-reflect refuses a clash too, but without saying of which names.
+fn check_json_names(message: &str, fields: &[FieldDescriptorProto]) -> Result<()> {
+    let mut taken = HashMap::default();
+    for field in fields {
+        let json_name = field.json_name.clone().unwrap_or_else(|| camel_case(field.name()));
+        let (name, first) = (field.name(), *taken.entry(json_name).or_insert(field.name()));
+        if first != name {
+            return refuse(format!("{message}: {first} and {name} have the same JSON name"));
+        }
+    }
+    Ok(())
 }
 
 fn check_field(
