@@ -41,3 +41,11 @@ fn a_plain_delimited_file_is_not_taken_for_gzip() {
     // The framing, three choices of damage, and one record of 31 bytes that starts 8b 08.
     assert!(records::check(&[GENERATED | 1, 0, 0, 0, 1, 31, 0x8b, 0x08]));
 }
+
+#[test]
+fn an_extension_cannot_share_its_full_name_with_a_field() {
+    let source = "message M { optional int32 a = 1; extensions 2 to 3; }
+                  extend M { optional int32 a = 2; }";
+    assert!(!schemas::check(format!("\x01{source}").as_bytes()));
+    assert!(schemas::check(format!("\x01package p; {source}").as_bytes()));
+}

@@ -131,6 +131,9 @@ pub fn check_references(pool: &DescriptorPool) -> Result<()> {
             let (name, proto) = (extension.full_name(), extension.field_descriptor_proto());
             check_kind(name, proto, extension.kind())?;
             require(numbers.insert(extension.number()), name, "another extension has its number")?;
+            // Dicts and columns name an extension by its full name, which may have no package.
+            let is_distinct = message.get_field_by_name(name).is_none();
+            require(is_distinct, name, "it extends a message that has a field of that name")?;
             let is_item = (proto.label(), proto.r#type()) == (Label::Optional, Type::Message);
             require(!is_set || is_item, name, "a MessageSet's extension is an optional message")?;
         }
