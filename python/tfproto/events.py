@@ -50,7 +50,7 @@ def scalars(logs: Logs, *, tags: Iterable[str] | None = None) -> Table:
 
 def series(logs: Logs) -> list[Series]:
     """The tags of every kind in each run, with their last values."""
-    return list(map(Series._make, native.event_series(_opened(logs))))
+    return [Series._make(row) for row in native.event_series(_opened(logs))]
 
 
 def runs(logs: Logs) -> dict[str, list[File]]:

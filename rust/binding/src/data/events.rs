@@ -2,6 +2,7 @@
 
 use pyo3::exceptions::PyLookupError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use tfproto_core::MessageType;
 use tfproto_data::events::{self, Run, Series};
 
@@ -9,6 +10,7 @@ use super::arrow::Table;
 use super::sources::Files;
 use crate::errors::OrRaise;
 use crate::schema::bundled;
+use crate::work::paced_list;
 
 /// Each run's name, and its files one by one.
 type Runs = Vec<(String, Vec<Py<Files>>)>;
@@ -26,17 +28,13 @@ pub fn event_scalars(py: Python<'_>, runs: Runs, tags: Option<Vec<String>>) -> P
     py.detach(|| events::scalars(event, runs, tags)).or_raise().map(Table)
 }
 
-/// The fields of `tfproto.events.Series`.
-type Row = (String, String, String, u64, i64, Option<f64>);
-
+/// The fields of each `tfproto.events.Series`.
 #[pyfunction]
-pub fn event_series(py: Python<'_>, runs: Runs) -> PyResult<Vec<Row>> {
+pub fn event_series(py: Python<'_>, runs: Runs) -> PyResult<Bound<'_, PyList>> {
     let (event, runs) = open(runs)?;
-    let mut rows = Vec::new();
-    for (run, tags) in py.detach(|| events::series(event, runs)).or_raise()? {
-        for (tag, Series { plugin, count, last_step, last_value }) in tags {
-            rows.push((run.clone(), tag, plugin, count, last_step, last_value));
-        }
-    }
-    Ok(rows)
+    let runs = py.detach(|| events::series(event, runs)).or_raise()?;
+    let rows = runs.iter().flat_map(|(run, tags)| tags.iter().map(move |tag| (run, tag)));
+    paced_list(py, rows, |(run, (tag, Series { plugin, count, last_step, last_value }))| {
+        Ok((run, tag, plugin, count, last_step, last_value))
+    })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use numpy::{Element, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use tfproto_core::interrupt::Ticker;
 use tfproto_core::parallel;
 use tfproto_data::Batch;
@@ -16,7 +16,7 @@ use super::reader::Reader;
 use super::sources::{Files, Item, items, with_source};
 use crate::errors::OrRaise;
 use crate::schema::bundled;
-use crate::work::{detach_if_large, thread_limit};
+use crate::work::{detach_if_large, paced_list, thread_limit};
 
 pub fn types() -> PyResult<Types> {
     Types::of(bundled()).or_raise()
@@ -158,18 +158,19 @@ fn array<T: Element>(
     if shape.is_empty() { Ok(flat.into_any()) } else { Ok(flat.reshape(shape)?.into_any()) }
 }
 
-/// A feature's name, whether it is a feature list, its dtype, and the three counts of its stats.
-type Found = (String, bool, Option<&'static str>, u64, u32, u32);
-
+/// Counts the records, and lists each feature's name, whether it is a feature list, and its stats.
 #[pyfunction]
-pub fn survey(source: &Bound<'_, PyAny>, threads: Option<isize>) -> PyResult<(u64, Vec<Found>)> {
+pub fn survey<'py>(
+    source: &Bound<'py, PyAny>,
+    threads: Option<isize>,
+) -> PyResult<(u64, Bound<'py, PyList>)> {
     let (types, threads) = (types()?, thread_limit(threads)?);
     let survey = with_source(source, &types.both(), |source| Survey::of(types, source, threads))?;
     let survey = survey.or_raise()?;
-    let found = survey.sorted().into_iter().map(|stats| {
+    let found = paced_list(source.py(), survey.sorted(), |stats| {
         let dtype = stats.dtype.as_ref().map(|(dtype, _)| dtype.name());
         let fewest = stats.fewest.min(stats.most);
-        (stats.name.clone(), stats.is_list, dtype, stats.present, fewest, stats.most)
+        Ok((&stats.name, stats.is_list, dtype, stats.present, fewest, stats.most))
     });
-    Ok((survey.records, found.collect()))
+    Ok((survey.records, found?))
 }

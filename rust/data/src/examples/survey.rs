@@ -117,7 +117,9 @@ impl Survey {
             self.stranger.clone_from(&later.stranger);
         }
         self.records += later.records;
+        let mut ticker = Ticker::default();
         for theirs in later.stats() {
+            ticker.tick(theirs.name.len())?;
             let section = &mut self.sections[usize::from(theirs.is_list)];
             let Some(at) = section.find_or_add(Key::new(theirs.name.as_bytes()), theirs.is_list)
             else {
