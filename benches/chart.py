@@ -10,12 +10,12 @@ from run import PAGE
 HEADLINES = [
     ("Parse real files (median)", "parse", "median", "upb"),
     ("Parse a batch of small messages", "`parse_many`, against a loop", "", "upb"),
-    ("Parse a graph and read every node", "parse and read", "graph.pb: name", "upb"),
+    ("Parse a graph and read every node", "parse and read", " graph.pb: name", "upb"),
     ("Construct a message and write it", "construct and write", "", "upb"),
-    ("Change one node and write the graph", "change one node", "graph.pb", "upb"),
-    ("Examples to NumPy", "`bytes` to NumPy", "40 scalars (", "tf.io.parse_example"),
-    ("TFRecord file to batches", "plain file to batches", "40 scalars (", "tf.data"),
-    ("Examples to Arrow", "`bytes` to Arrow", "40 scalars (", "tfx-bsl"),
+    ("Change one node and write the graph", "change one node", " graph.pb", "upb"),
+    ("Scalar Examples to NumPy", "`bytes` to NumPy", "40 scalars (", "tf.io.parse_example"),
+    ("TFRecord of scalars to batches", "plain file to batches", "40 scalars (", "tf.data"),
+    ("Scalar Examples to Arrow", "`bytes` to Arrow", "40 scalars (", "tfx-bsl"),
 ]
 INK, BAR = "#1f2328", "#2f6fb5"
 
