@@ -125,9 +125,8 @@ def _from_python(given: Any) -> NDArray[Any]:
     if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
         if any(isinstance(item, list | tuple) or np.ndim(item) for item in objects.flat):
             raise ValueError("the nested lists differ in length, so they have no shape")
-        return _from_python(
-            np.frompyfunc(lambda item: np.asarray(item)[()], 1, 1)(objects).tolist()
-        )
+        items = [item[()] if isinstance(item, np.ndarray) else item for item in objects.flat]
+        return _from_python(items).reshape(objects.shape)
     if any(issubclass(kind, str | bytes | bytearray) for kind in kinds):
         return objects
     values = np.array(given)

@@ -120,3 +120,4 @@ def test_a_list_of_arrays_without_axes_is_a_vector():
     assert tensors.from_numpy([np.array(1.5), np.array(2.5)]) == tensors.from_numpy(
         np.array([1.5, 2.5])
     )
+    assert tensors.from_numpy([np.array(b"a"), b"b\0"]).string_val == (b"a", b"b\0")

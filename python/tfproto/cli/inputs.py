@@ -147,15 +147,6 @@ def _past_first_line(source: Source) -> bytes:
     return head
 
 
-def _is_header(start: bytes) -> bool:
-    """Whether a length matches its checksum. That proves the format of a damaged record."""
-    try:
-        next(records.read(io.BytesIO(start)), None)
-    except DecodeError as error:
-        return isinstance(error, TruncatedRecordError) and not _sniff.describe_start(start)
-    return False
-
-
 def _format(source: Source) -> str | None:
     """The format of a file of records, by its content or else by its name."""
     head = source.head(_sniff.HEAD)
@@ -167,8 +158,9 @@ def _format(source: Source) -> str | None:
     except TruncatedRecordError:
         if len(head) >= HEADER:
             return "tfrecord"
-    except DecodeError:
-        if _is_header(head[:HEADER]):
+    except DecodeError as error:
+        # Only a record whose length has matched its own checksum gets this far.
+        if str(error).endswith("the data does not match its checksum"):
             return "tfrecord"
     if _sniff.format_from_content(head) == "json" and _sniff.is_json_lines(
         _past_first_line(source)

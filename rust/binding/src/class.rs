@@ -256,18 +256,13 @@ impl Class {
     #[inline(always)]
     pub fn builder_subtype(&'static self, py: Python<'_>) -> PyResult<&'static Subtype<Builder>> {
         once(&self.builder, || {
-            Subtype::new(
-                py,
-                self,
-                &format!("{}.Builder", self.qualname()),
-                0,
-                |class, namespace| {
-                    let doc = format!("A mutable `{}`. `build()` freezes it.", self.qualname());
-                    let mut names = self.fill_shared(namespace, doc)?;
-                    namespace.set_item("build", raw::adopted_method(class, "build")?)?;
-                    helper::add_all(self, Receiver::Builder, &mut names, namespace)
-                },
-            )
+            let qualname = format!("{}.Builder", self.qualname());
+            Subtype::new(py, self, &qualname, 0, |class, namespace| {
+                let doc = format!("A mutable `{}`. `build()` freezes it.", self.qualname());
+                let mut names = self.fill_shared(namespace, doc)?;
+                namespace.set_item("build", raw::adopted_method(class, "build")?)?;
+                helper::add_all(self, Receiver::Builder, &mut names, namespace)
+            })
         })
     }
 
