@@ -81,7 +81,7 @@ impl Field {
             is_extension,
             name: proto.name(),
             full_name: qualify(scope, proto.name()),
-            json_name: proto.json_name.clone().unwrap_or_else(|| camel_case(proto.name())),
+            json_name: json_name(proto),
             owner,
             proto,
             declared_default: None,
@@ -195,4 +195,9 @@ pub fn camel_case(name: &str) -> String {
         out.extend(letters);
     }
     out
+}
+
+/// A field's name in JSON, whether or not it declares one.
+pub(super) fn json_name(proto: &FieldDescriptorProto) -> String {
+    proto.json_name.clone().unwrap_or_else(|| camel_case(proto.name()))
 }

@@ -10,7 +10,8 @@ use prost_types::{
 
 use super::refuse;
 use crate::Result;
-use crate::schema::{camel_case, is_proto3, qualify};
+use crate::schema::field::json_name;
+use crate::schema::{is_proto3, qualify};
 
 /// The longest name, with its package and parents.
 const MAX_NAME: usize = 512;
@@ -67,8 +68,7 @@ fn check_scope(
 fn check_json_names(message: &str, fields: &[FieldDescriptorProto]) -> Result<()> {
     let mut taken = HashMap::default();
     for field in fields {
-        let json_name = field.json_name.clone().unwrap_or_else(|| camel_case(field.name()));
-        let (name, first) = (field.name(), *taken.entry(json_name).or_insert(field.name()));
+        let (name, first) = (field.name(), *taken.entry(json_name(field)).or_insert(field.name()));
         if first != name {
             return refuse(format!("{message}: {first} and {name} have the same JSON name"));
         }
