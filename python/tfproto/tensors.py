@@ -101,10 +101,8 @@ def _strings(items: list[Any]) -> list[bytes]:
 
 
 def _converted(given: Any, dtype: DataType | DTypeLike | None) -> tuple[NDArray[Any], int]:
-    if np.ma.is_masked(given):
-        raise ValueError("a tensor cannot hold masked values: fill them first")
     is_typed = hasattr(given, "__array__")
-    values = np.asarray(given) if is_typed else _from_python(given)
+    values = _unmasked(given) if is_typed else _from_python(given)
     if dtype is None:
         number = _number_of(values.dtype if is_typed else _default_dtype(given, values))
     elif not isinstance(dtype, int):
@@ -118,6 +116,12 @@ def _converted(given: Any, dtype: DataType | DTypeLike | None) -> tuple[NDArray[
     return _cast(values, native.array_dtype(number)), number
 
 
+def _unmasked(given: Any) -> NDArray[Any]:
+    if np.ma.is_masked(given):
+        raise ValueError("a tensor cannot hold masked values: fill them first")
+    return np.asarray(given)
+
+
 def _from_python(given: Any) -> NDArray[Any]:
     """NumPy's own guess would cut NULs off strings, and turn large integers into floats."""
     objects = np.array(given, object)
@@ -125,7 +129,7 @@ def _from_python(given: Any) -> NDArray[Any]:
     if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
         if any(isinstance(item, list | tuple) or np.ndim(item) for item in objects.flat):
             raise ValueError("the nested lists differ in length, so they have no shape")
-        items = [item[()] if isinstance(item, np.ndarray) else item for item in objects.flat]
+        items = [_unmasked(one)[()] if isinstance(one, np.ndarray) else one for one in objects.flat]
         return _from_python(items).reshape(objects.shape)
     if any(issubclass(kind, str | bytes | bytearray) for kind in kinds):
         return objects

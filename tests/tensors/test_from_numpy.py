@@ -82,6 +82,7 @@ def test_conversions(given, dtype, array_dtype, expected):
         ([-1, 2**63], None, ValueError, "neither int64 nor uint64"),
         ([[1], [1, 2]], None, ValueError, "differ in length"),
         (np.ma.array([1, 2], mask=[0, 1]), None, ValueError, "masked"),
+        ([1.0, np.ma.masked], None, ValueError, "masked"),
         (1j, np.float32, TypeError, "complex"),
         ([1, "a"], None, TypeError, "not int"),
         (None, None, TypeError, "not NoneType"),
