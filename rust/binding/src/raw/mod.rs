@@ -17,6 +17,8 @@ mod calls;
 mod exclusive;
 mod message;
 mod objects;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod shutdown;
 mod strings;
 mod subtype;
 
