@@ -17,6 +17,12 @@ use crate::{Cause, Error, Result};
 
 /// The plugin that marks a tensor as a scalar.
 const SCALARS: &str = "scalars";
+/// The plugin whose values are all in their metadata.
+const HPARAMS: &str = "hparams";
+/// TensorBoard's tag and plugins for the events that are not summaries.
+const RUN_GRAPH: &str = "__run_graph__";
+const GRAPHS: &str = "graphs";
+const RUN_METADATA: &str = "graph_tagged_run_metadata";
 
 /// A run's name, and a reader for each of its files.
 pub type Run = (String, Vec<Box<dyn Blocks>>);
@@ -33,13 +39,19 @@ struct Point<'a> {
     value: Option<f64>,
 }
 
-/// What a run has under one tag.
+/// What a run has of one kind under one tag.
 pub struct Series {
     pub plugin: String,
     pub count: u64,
     pub last_step: i64,
     pub last_value: Option<f64>,
 }
+
+/// A run's series, each with its tag, in the order of their tags and plugins.
+pub type Tagged = Vec<(String, Series)>;
+
+/// The series of one tag, by plugin.
+type Kinds = BTreeMap<String, Series>;
 
 /// Every scalar in the order of the files, or those that have one of `tags`.
 pub fn scalars(
@@ -70,24 +82,22 @@ pub fn scalars(
 }
 
 /// Each run's tags of every kind, in memory that does not grow with the number of points.
-pub fn series(
-    event: &'static MessageType,
-    runs: Vec<Run>,
-) -> Result<Vec<(String, BTreeMap<String, Series>)>> {
+pub fn series(event: &'static MessageType, runs: Vec<Run>) -> Result<Vec<(String, Tagged)>> {
     let of_run = |run: Run| {
-        let (name, mut tags) = (run.0.clone(), HashMap::<String, Series>::default());
+        let (name, mut tags) = (run.0.clone(), HashMap::<String, Kinds>::default());
         read(event, vec![run], None, |Point { tag, plugin, step, value, .. }| {
-            if let Some(known) = tags.get_mut(tag) {
+            if let Some(known) = tags.get_mut(tag).and_then(|kinds| kinds.get_mut(plugin)) {
                 (known.count, known.last_step, known.last_value) = (known.count + 1, step, value);
             } else {
-                let plugin = plugin.into();
-                tags.insert(
-                    tag.into(),
-                    Series { plugin, count: 1, last_step: step, last_value: value },
-                );
+                let new =
+                    Series { plugin: plugin.into(), count: 1, last_step: step, last_value: value };
+                tags.entry(tag.into()).or_default().insert(plugin.into(), new);
             }
         })?;
-        Ok((name, tags.into_iter().collect()))
+        let sorted = BTreeMap::from_iter(tags)
+            .into_iter()
+            .flat_map(|(tag, kinds)| kinds.into_values().map(move |series| (tag.clone(), series)));
+        Ok((name, sorted.collect()))
     };
     runs.into_iter().map(of_run).collect()
 }
@@ -135,6 +145,7 @@ struct RunReader<'t> {
 struct Plugin {
     name: String,
     /// What gave the name. Other writers repeat it in every value, and it is not read again.
+    /// It is empty if the name comes from the form of a value, such as `simple_value`.
     metadata: Vec<u8>,
 }
 
@@ -147,25 +158,35 @@ impl RunReader<'_> {
     ) -> Result<()> {
         check(ty, bytes)?;
         with_items(ty, bytes, |items| {
-            let (mut wall_time, mut step, mut summary) = (0.0, 0, None);
+            let (mut wall_time, mut step, mut content) = (0.0, 0, None);
             for item in items {
                 match item.field.name {
                     "wall_time" => wall_time = f64::from_bits(item.number),
                     "step" => step = item.number as i64,
-                    "summary" => summary = Some(item),
+                    "summary" | "graph_def" | "tagged_run_metadata" => content = Some(item),
                     _ => {}
                 }
             }
-            let Some(summary) = summary else {
+            let Some(content) = content else {
                 if items.is_empty() && !bytes.is_empty() {
                     return Err(Error::Value("it is no Event, so this is no event log".into()));
                 }
                 return Ok(());
             };
-            inside(summary, |values| {
-                let mut one = |items: &[Item]| self.value(items, step, wall_time, see);
-                values.iter().try_for_each(|value| inside(value, &mut one))
-            })
+            let mut other = |tag: &str, plugin| {
+                see(Point { run: &self.run, tag, plugin, step, wall_time, value: None });
+                Ok(())
+            };
+            match content.field.name {
+                "graph_def" => other(RUN_GRAPH, GRAPHS),
+                "tagged_run_metadata" => inside(content, |items| {
+                    other(named(items, "tag").map_or("", text), RUN_METADATA)
+                }),
+                _ => inside(content, |values| {
+                    let mut one = |items: &[Item]| self.value(items, step, wall_time, see);
+                    values.iter().try_for_each(|value| inside(value, &mut one))
+                }),
+            }
         })
     }
 
@@ -177,18 +198,14 @@ impl RunReader<'_> {
         see: &mut impl FnMut(Point),
     ) -> Result<()> {
         let tag = named(items, "tag").or_else(|| named(items, "node_name")).map_or("", text);
-        let Some(data) = items.iter().find(|item| item.field.oneof.is_some()) else {
-            return Ok(());
-        };
         if self.tags.is_some_and(|tags| !tags.contains(tag)) {
             return Ok(());
         }
-        let (plugin, value) = match data.field.name {
-            "simple_value" => (SCALARS, Some(f32::from_bits(data.number as u32).into())),
-            "image" => ("images", None),
-            "audio" => ("audio", None),
-            "tensor" => {
-                let metadata = named(items, "metadata");
+        let data = items.iter().find(|item| item.field.oneof.is_some());
+        let (plugin, value) = match data.filter(|data| data.field.name != "tensor") {
+            Some(data) => self.old_form(tag, data),
+            None => {
+                let metadata = named(items, "metadata").filter(|item| !item.bytes.is_empty());
                 let mut known = self.plugins.get(tag);
                 if let Some(new) = metadata.filter(|m| known.is_none_or(|k| k.metadata != m.bytes))
                 {
@@ -196,12 +213,36 @@ impl RunReader<'_> {
                     known = self.plugins.get(tag);
                 }
                 let plugin = known.map_or("", |known| &known.name);
-                (plugin, if plugin == SCALARS { Some(scalar(tag, data)?) } else { None })
+                match data {
+                    None if plugin != HPARAMS => return Ok(()),
+                    Some(tensor) if plugin == SCALARS => match scalar(tag, tensor) {
+                        // No metadata has called it a scalar, so it is no damaged one.
+                        Err(Error::Value(_)) if known.is_some_and(|k| k.metadata.is_empty()) => {
+                            ("", None)
+                        }
+                        value => (plugin, Some(value?)),
+                    },
+                    _ => (plugin, None),
+                }
             }
-            _ => ("histograms", None),
         };
         see(Point { run: &self.run, tag, plugin, step, wall_time, value });
         Ok(())
+    }
+
+    /// The plugin and the number of a value that is no tensor. If it is its tag's first, later
+    /// tensors that name no plugin have the same one.
+    fn old_form(&mut self, tag: &str, data: &Item) -> (&'static str, Option<f64>) {
+        let (plugin, value) = match data.field.name {
+            "simple_value" => (SCALARS, Some(f32::from_bits(data.number as u32).into())),
+            "image" => ("images", None),
+            "audio" => ("audio", None),
+            _ => ("histograms", None),
+        };
+        if !self.plugins.contains_key(tag) {
+            self.plugins.insert(tag.into(), Plugin { name: plugin.into(), metadata: Vec::new() });
+        }
+        (plugin, value)
     }
 
     fn learn_plugin(&mut self, tag: &str, metadata: &Item) -> Result<()> {
