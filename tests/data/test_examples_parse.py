@@ -146,12 +146,26 @@ def attempt(read, *arguments):
         return repr(read(*arguments))
 
 
+def passes_for_another_type(record):
+    """Damage can leave a valid record whose fields are all unknown, or most of them."""
+    for read in (lambda: examples.parse([record], {}), lambda: examples.parse_sequence([record])):
+        try:
+            read()
+        except DecodeError as error:
+            if "another type" in str(error):
+                assert Example.parse_from(record).unknown_fields
+                return True
+    return False
+
+
 def test_damaged_records_read_as_the_message_reader_reads_them():
     rng, accepted = random.Random(0), 0
     for _ in range(300):
         dtypes = dict(list(random_dtypes(rng).items())[:3])
         whole, wanted = random_sequence_example(rng, dtypes), dict(list(dtypes.items())[:2])
         for record in (mutate(rng, whole) for _ in range(15)):
+            if passes_for_another_type(record):
+                continue
             expected = attempt(by_messages, record, wanted)
             assert attempt(by_columns, record, wanted) == expected, record.hex()
             is_example = attempt(Example.parse_from, record) is not None

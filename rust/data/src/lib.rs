@@ -8,6 +8,7 @@ mod batch;
 mod error;
 pub mod events;
 pub mod examples;
+mod foreign;
 mod output;
 pub mod records;
 pub mod tensors;

@@ -9,7 +9,7 @@ use tfproto_data::arrow::examples_to_table;
 use tfproto_data::examples::{
     Column, Dtype, Layout, Parsed, Parser, Reading, Spec, Survey, Typed, Types,
 };
-use tfproto_data::{Batch, Error, Source};
+use tfproto_data::{Batch, Cause, Error, Source};
 
 use crate::choices::{Choices, noise, split};
 use crate::generate;
@@ -48,6 +48,11 @@ pub fn check(input: &[u8]) -> bool {
                 }
             }
             (Err(Error::Record(_)), Some(_)) => {}
+            // Only a record with fields that its type lacks may be taken for another type.
+            (Err(Error::Record(error)), None) if matches!(error.cause, Cause::Unfit(_)) => {
+                let message = parse(ty, items[error.place.record as usize]).unwrap();
+                assert!(message.discard_unknown_fields().unwrap().size() < message.size());
+            }
             (found, bad) => panic!("{:?}, and the first bad record is {bad:?}", found.err()),
         }
     };

@@ -7,6 +7,7 @@ use tfproto_core::{Field, Kind, MessageType, Shape, check};
 use super::builder::{Budget, Builder, Struct};
 use super::{Convert, batch_of};
 use crate::error::quote;
+use crate::foreign::refuse_foreign;
 use crate::{Batch, Cause, Error, Result, slot_limit};
 
 /// The most columns, nested ones included. A few types that hold each other can make very many.
@@ -40,6 +41,10 @@ impl Convert for MessageColumns {
             check(self.ty, record).map_err(|error| batch.place(row).blame(error))?;
             if budget.spend(1, columns.weight) {
                 columns.set(row, record, &mut budget);
+            }
+            if budget.may_clash {
+                budget.may_clash = false;
+                refuse_foreign(self.ty, batch, row)?;
             }
             if let Some(error) = budget.failure.take() {
                 return Err(error.into());

@@ -11,6 +11,7 @@ use tfproto_core::parallel;
 use super::fill::{AnyArray, AnyPart, Gathered, Misfit, Rows};
 use super::names::{Key, Names, Order};
 use super::scan::{self, Cell, Kind};
+use super::survey::stranger;
 use super::varied::decode_varied;
 use super::{Column, Layout, Parsed, Reading, Spec, Types};
 use crate::batch::cut;
@@ -60,6 +61,11 @@ impl Parser {
     pub fn parse(&self, batch: &Batch, threads: usize) -> Result<Parsed> {
         let rows = batch.records.len();
         Self::check_slots(rows, self.specs.len(), batch.bytes)?;
+        // One such record could be from a newer schema, but not the whole start of the input.
+        let is_strange = |record: &&[u8]| scan::has_only_other_fields(record);
+        if rows > 0 && batch.records.iter().all(is_strange) && batch.place(0).record == 0 {
+            return Err(stranger(batch.place(0)));
+        }
         let ranges = cut(&batch.records, |done| {
             // Pieces shrink towards the end, so that there are few and the threads finish together.
             let share = (batch.bytes - done) / (2 * threads - 1);
@@ -155,8 +161,7 @@ impl Parser {
         if self.scan(record, cells, stride, orders).is_some() {
             return Ok(None);
         }
-        let bytes =
-            self.types.rewrite(self.reading, record).map_err(|e| batch.place(row).blame(e))?;
+        let bytes = self.types.rewrite(self.reading, batch, row)?;
         cells.iter_mut().step_by(stride).for_each(|cell| *cell = Cell::default());
         match self.scan(&bytes, cells, stride, orders) {
             Some(()) => Ok(Some(bytes)),

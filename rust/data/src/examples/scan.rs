@@ -9,11 +9,15 @@ use tfproto_core::{Chunk, MAX_SIZE, Message, MessageType, Schema};
 
 use super::Dtype;
 use super::names::Key;
-use crate::{Error, Result};
+use crate::foreign::refuse_foreign;
+use crate::{Batch, Error, Result};
 
 /// The one-byte keys of length-delimited fields 1 and 2.
 const FIRST: u8 = 0x0a;
 const SECOND: u8 = 0x12;
+
+/// The size of a `SequenceExample` whose two parts are set and empty.
+pub(super) const BLANK: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Types {
@@ -59,10 +63,13 @@ impl Types {
         }
     }
 
-    /// The same features in the usual encoding.
+    /// The same features in the usual encoding. Every record with a clash of wire types comes here.
     #[cold]
-    pub(super) fn rewrite(self, reading: Reading, record: &[u8]) -> tfproto_core::Result<Vec<u8>> {
-        self.parse(reading, record)?.discard_unknown_fields()?.to_deterministic_bytes()
+    pub(super) fn rewrite(self, reading: Reading, batch: &Batch, row: usize) -> Result<Vec<u8>> {
+        let blame = |error| batch.place(row).blame(error);
+        let message = self.parse(reading, batch.records[row]).map_err(blame)?;
+        refuse_foreign(message.ty(), batch, row)?;
+        message.discard_unknown_fields().and_then(|m| m.to_deterministic_bytes()).map_err(blame)
     }
 }
 
@@ -127,6 +134,17 @@ impl Cell {
     pub fn steps(self, record: &[u8]) -> impl Iterator<Item = Self> {
         elements(self.bytes(record)).map_while(|step| feature(record, step)?.counted(record))
     }
+}
+
+/// Whether a record has content, and yet nothing of an `Example` or a `SequenceExample`.
+pub(super) fn has_only_other_fields(mut record: &[u8]) -> bool {
+    let has_content = record.len() > BLANK;
+    while !record.is_empty() {
+        if skip_unknown(&mut record, Reading::Either).is_none() {
+            return false;
+        }
+    }
+    has_content
 }
 
 /// The values of field 1, up to the first thing that is not one.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use tfproto_core::interrupt::Ticker;
 
 use super::names::{Key, Names, Order};
-use super::scan::{self, Cell, Kind};
+use super::scan::{self, BLANK, Cell, Kind};
 use super::{Dtype, Reading, Types};
 use crate::{Batch, Cause, Error, Place, Result, Source};
 
@@ -18,9 +18,6 @@ pub struct Survey {
     /// The first record, if it has content and yet no features.
     stranger: Option<Place>,
 }
-
-/// The size of a `SequenceExample` whose two parts are set and empty.
-const BLANK: usize = 4;
 
 #[derive(Default)]
 struct Section {
@@ -62,8 +59,7 @@ impl Survey {
         let Some(place) = self.stranger.clone().filter(|_| self.stats().next().is_none()) else {
             return Ok(());
         };
-        let reason = "it has only fields that an Example lacks, so the records are of another type";
-        Err(place.error(Cause::Unfit(reason.into())))
+        Err(stranger(place))
     }
 
     pub fn of_rows(types: Types, batch: &Batch, rows: Range<usize>) -> Result<Self> {
@@ -73,8 +69,7 @@ impl Survey {
             let (mut record, rewritten) = (batch.records[row], &mut Vec::new());
             let stamp = 2 * row as u64 + 1;
             if survey.scan(record, stamp, &mut found).is_none() {
-                let rewrite = types.rewrite(Reading::Either, record);
-                *rewritten = rewrite.map_err(|error| batch.place(row).blame(error))?;
+                *rewritten = types.rewrite(Reading::Either, batch, row)?;
                 record = rewritten;
                 survey.scan(record, stamp + 1, &mut found).ok_or(tfproto_core::Error::TooLarge)?;
             }
@@ -193,6 +188,12 @@ impl Stats {
             (known, first) => Err(clash(&self.name, (dtype, place()), (*known, first))),
         }
     }
+}
+
+#[cold]
+pub(super) fn stranger(place: Place) -> Error {
+    let reason = "it has only fields that an Example lacks, so the records are of another type";
+    place.error(Cause::Unfit(reason.into()))
 }
 
 #[cold]

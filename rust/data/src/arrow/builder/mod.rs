@@ -11,6 +11,8 @@ use tfproto_core::message::Numbers;
 use tfproto_core::wire::{Payload, Records, WireType};
 use tfproto_core::{Chunk, Field, Kind, MAX_DEPTH, Message, MessageType, Shape, Value};
 
+use crate::foreign::Wires;
+
 /// Counts slots, since a few bytes of input can stand for a row of a very wide struct.
 pub(super) struct Budget {
     /// How many are left.
@@ -19,11 +21,13 @@ pub(super) struct Budget {
     pub refusal: Option<String>,
     /// Why the core could not read the message, to the same effect.
     pub failure: Option<tfproto_core::Error>,
+    /// Whether a field may have come with a wire type that is not its own.
+    pub may_clash: bool,
 }
 
 impl Budget {
     pub fn new(slots: usize) -> Self {
-        Self { slots, refusal: None, failure: None }
+        Self { slots, refusal: None, failure: None, may_clash: false }
     }
 
     /// Leaves no slots, so that the rest of the message is skipped.
@@ -31,6 +35,11 @@ impl Budget {
     fn fail(&mut self, error: tfproto_core::Error) {
         self.slots = 0;
         self.failure.get_or_insert(error);
+    }
+
+    #[cold]
+    fn suspect_clash(&mut self) {
+        self.may_clash = true;
     }
 
     /// Takes `weight` slots for each of `count` values, and says whether to go on with them. Each
@@ -105,7 +114,8 @@ pub(super) struct Struct {
 /// What to do with a record. Each number is the place of a column.
 #[derive(Clone, Copy)]
 enum Route {
-    Skip,
+    /// It has no column.
+    Skip(Wires),
     /// The commonest case of the next: a varint that is stored as it is, with no null to clear.
     Integer(u16),
     /// To a column of numbers or strings, or of lists, if the record has the wire type.
@@ -144,7 +154,12 @@ impl Struct {
         let largest = columns.iter().map(|column| column.field.number as usize).max().unwrap_or(0);
         let mut routes = Vec::new();
         if largest <= MAX_ROUTED_NUMBER && !ty.is_message_set {
-            routes.resize(largest + 1, Route::Skip);
+            let small = ty.fields().iter().filter(|f| f.number as usize <= MAX_ROUTED_NUMBER);
+            let last = small.clone().map(|field| field.number as usize).max().unwrap_or(0);
+            routes.resize(last.max(largest) + 1, Route::Skip(Wires::ANY));
+            for field in small {
+                routes[field.number as usize] = Route::Skip(Wires::of(field));
+            }
             for (at, Builder { field, .. }) in (0..).zip(&columns) {
                 routes[field.number as usize] = Route::new(field, at);
             }
@@ -172,13 +187,16 @@ impl Struct {
                 (Some(&Route::Ruled(at)), _) => {
                     self.columns[usize::from(at)].settle(row, payload, records.0, bytes, budget);
                 }
-                _ => {}
+                (Some(&Route::Skip(wires)), _) if wires.has(payload.wire_type()) => {}
+                (Some(_), _) => budget.suspect_clash(),
+                (None, _) => {}
             }
         }
     }
 
     #[cold]
     fn set_unrouted(&mut self, row: usize, bytes: &[u8], budget: &mut Budget) {
+        budget.suspect_clash();
         self.set_message(row, &checked(self.ty, bytes), budget);
     }
 
@@ -295,6 +313,9 @@ impl Builder {
         if self.rows > row {
             return;
         }
+        if first.wire_type() != field.wire {
+            budget.suspect_clash();
+        }
         // A child that comes once has nothing to merge with, or to be displaced by.
         if matches!(self.data, Data::Struct(_))
             && first.wire_type() == field.wire
@@ -319,6 +340,8 @@ impl Builder {
                 *len += 1;
             }
             store(ends, row + 1, *len as i64);
+        } else {
+            budget.suspect_clash();
         }
     }
 
