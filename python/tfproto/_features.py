@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
@@ -19,7 +19,11 @@ _DTYPES: dict[str, Dtype] = {
     "int64": "int64",
     "float32": "float32",
     "bytes": "bytes",
+    # TensorFlow's other names for those.
+    "float": "float32",
     "string": "bytes",
+    "object": "bytes",
+    "object_": "bytes",
 }
 _ZEROS = {"int64": 0, "float32": 0.0, "bytes": b""}
 # NumPy 1 allows 32 axes, and a padded feature adds two to its shape.
@@ -56,14 +60,16 @@ def _dtype(dtype: Any) -> Dtype:
     return _DTYPES[name]
 
 
-def _shape(shape: Sequence[int]) -> tuple[int, ...]:
-    sizes = tuple(map(operator.index, shape))
+def _shape(shape: Any) -> tuple[int, ...]:
+    sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
     if len(sizes) > _MAX_AXES or not all(0 <= size < 2**31 for size in (*sizes, math.prod(sizes))):
         raise ValueError(f"{list(sizes)} is not a valid shape: sizes run from 0 to 2**31 - 1")
     return sizes
 
 
 def _flatten(value: Any) -> list[Any]:
+    if not hasattr(value, "tolist") and hasattr(value, "numpy"):  # A tensor of TensorFlow.
+        value = value.numpy()
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):
@@ -106,6 +112,12 @@ class FixedLenFeature:
     dtype: Any
     default_value: Any = None
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, shape: Sequence[int] | int, dtype: Any, default_value: Any = None
+        ) -> None: ...
+
     def __post_init__(self) -> None:
         _settle(self)
 
@@ -128,6 +140,16 @@ class FixedLenSequenceFeature:
     dtype: Any
     allow_missing: bool = False
     default_value: Any = None
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            shape: Sequence[int] | int,
+            dtype: Any,
+            allow_missing: bool = False,
+            default_value: Any = None,
+        ) -> None: ...
 
     def __post_init__(self) -> None:
         _settle(self)
