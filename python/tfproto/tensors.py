@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfproto import _frames
 from tfproto._errors import EncodeError
 from tfproto._native import tensors as native
 from tfproto.messages import DataType, TensorProto, TensorShapeProto
@@ -113,18 +114,44 @@ def _converted(given: Any, dtype: DataType | DTypeLike | None) -> tuple[NDArray[
         return values, number
     if values.dtype.kind in "OSUT":
         raise TypeError(f"strings and objects cannot become {DataType(number).name}")
-    return _cast(values, native.array_dtype(number)), number
+    result = _cast(values, native.array_dtype(number))
+    if not is_typed and values.dtype.kind in "fc" and result.dtype != values.dtype:
+        # The integers among the floats may not be rounded with them.
+        rounded = (result.astype(values.dtype) != values) & (values.real == np.floor(values.real))
+        if rounded.any():
+            integers = _integers(np.array(given, object)[rounded])
+            _cast(np.array(integers, values.real.dtype), result.dtype, exact=True)
+    return result, number
 
 
 def _unmasked(given: Any) -> NDArray[Any]:
     if np.ma.is_masked(given):
         raise ValueError("a tensor cannot hold masked values: fill them first")
-    return np.asarray(given)
+    if isinstance(given, np.ndarray | np.generic):
+        return np.asarray(given)
+    if _frames.has_nulls(given):
+        raise ValueError("a tensor cannot hold nulls: fill them first")
+    return np.asarray(_frames.as_array(given))
+
+
+def _refuse_gaps(nested: list[Any] | tuple[Any, ...], depth: int) -> None:
+    """NumPy drops the masks and nulls of the arrays in a list."""
+    if depth > 0:
+        for item in nested:
+            if isinstance(item, list | tuple):
+                _refuse_gaps(item, depth - 1)
+            elif hasattr(item, "__array__"):
+                _unmasked(item)
+
+
+def _integers(objects: NDArray[Any]) -> list[int]:
+    return [int(item) for item in objects.flat if isinstance(item, int | np.integer)]
 
 
 def _from_python(given: Any) -> NDArray[Any]:
     """NumPy's own guess would cut NULs off strings, and turn large integers into floats."""
     objects = np.array(given, object)
+    _refuse_gaps([given], objects.ndim)
     kinds = set(map(type, objects.flat))
     if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
         if any(isinstance(item, list | tuple) or np.ndim(item) for item in objects.flat):
@@ -137,7 +164,7 @@ def _from_python(given: Any) -> NDArray[Any]:
     is_integer = [issubclass(kind, int | np.integer) for kind in kinds]
     if values.dtype.kind in "biu" or not any(is_integer):
         return values
-    integers = [int(item) for item in objects.flat if isinstance(item, int | np.integer)]
+    integers = _integers(objects)
     least, most = min(integers), max(integers)
     if not -(2**63) <= least <= most < (2**63 if least < 0 else 2**64):
         raise ValueError("the integers fit neither int64 nor uint64")
@@ -160,7 +187,8 @@ def _default_dtype(given: Any, values: NDArray[Any]) -> np.dtype[Any]:
     return np.dtype(np.int32) if fits else values.dtype
 
 
-def _cast(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+def _cast(values: NDArray[Any], dtype: np.dtype[Any], exact: bool = False) -> NDArray[Any]:
+    """Floats may be rounded, unless `exact`. Integers never are."""
     if values.dtype == dtype:
         return values
     if values.dtype.kind == "c" and dtype.kind != "c":
@@ -176,6 +204,11 @@ def _cast(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
             changed = (np.isfinite(back) != np.isfinite(wide)) | (np.isnan(back) != np.isnan(wide))
             if dtype.name == "float4_e2m1fn":  # It has no infinity, and stops at 6.
                 changed |= abs(wide) > 7
+            if exact or "int" in values.dtype.name or values.dtype.kind == "b":
+                changed |= back.real.astype(wide.dtype) != wide
+                if wide.dtype.kind in "iu":
+                    # A float just past the integer's range may convert back to its largest value.
+                    changed |= back.real.astype(np.float64) >= np.iinfo(wide.dtype.name).max + 1.0
     if changed.any():
         raise ValueError(f"{wide[changed].flat[0]} does not fit {dtype}")
     return result

@@ -62,7 +62,7 @@ def test_a_message_cannot_be_changed_through_its_array():
     ("dtype", "shape", "values", "reason"),
     [
         ("FLOAT", [2], "float_val: [1, 2, 3]", "3 values"),
-        ("FLOAT", [0], "float_val: 1", "1 values"),
+        ("FLOAT", [0], "float_val: [1, 2]", "2 values"),
         ("STRING", [1], 'string_val: ["a", "b"]', "2 values"),
         ("FLOAT", [2], r'tensor_content: "\0\0\200?"', "4 bytes, but the shape needs 8"),
         ("FLOAT", [-1], r'tensor_content: "\0\0\200?"', "size -1"),

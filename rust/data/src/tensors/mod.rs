@@ -63,7 +63,14 @@ impl<'a> Tensor<'a> {
             Some(Value::Bytes(content)) => from_content(dtype, len, content)?,
             _ => from_typed_field(dtype, len, level)?,
         };
-        let tensor = Self { dtype, shape, len, stored };
+        let mut tensor = Self { dtype, shape, len, stored };
+        // TensorFlow writes a constant as the one value that fills it, even if it has no elements.
+        if len == 0 && tensor.stored_len() == 1 {
+            tensor.stored = match tensor.stored {
+                Stored::Numbers(_) => Stored::Numbers(Chunk::EMPTY),
+                Stored::Strings(_) => Stored::Strings(Vec::new()),
+            };
+        }
         let count = tensor.stored_len();
         if count > len {
             let shape = tensor.shape;
