@@ -39,7 +39,7 @@ def table() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, "small"), Path(folder, "large")]
         for path, batches in zip(paths, [4, 48], strict=True):
-            examples.write(path, [scalar_columns(ROWS)] * batches)
+            examples.write(path, [scalar_columns(ROWS)] * batches, each="batch")
         sizes = (f"{path.stat().st_size / 1e9:.2f} GB" for path in paths)
         yield f"| Reader | {' | '.join(sizes)} |"
         yield "|---|--:|--:|"

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tfproto import _frames
 from tfproto._features import Ragged
 
 FEATURE_LISTS = "feature_lists"
+
+_NUMBERS = ("u1", "i1", "u2", "i2", "u4", "i4", "i8", "u8", "f4", "f8")
+
+Values: TypeAlias = "NDArray[Any] | list[bytes]"
+# For each feature and feature list so far, by whether it is a list and its name: no values, of the
+# type that it had.
+Kinds: TypeAlias = "dict[tuple[bool, str], Values]"
 
 
 class Groups(NamedTuple):
@@ -24,41 +32,70 @@ class Groups(NamedTuple):
 
 class Column(NamedTuple):
     name: str
-    values: NDArray[Any] | list[bytes]
+    rows: int
+    values: Values
     lists: Groups
     steps: Groups | None
 
 
-def flat_columns(batch: Mapping[str, Any]) -> tuple[list[Column], int]:
-    """The columns of a batch, and the number of rows that all of them have."""
-    named = [(name, data, False) for name, data in batch.items()]
+class ArrowColumn(NamedTuple):
+    """A column that the writer reads as it does those of a table."""
+
+    name: str
+    is_list: bool
+    data: object
+
+
+def named_items(batch: Mapping[str, Any]) -> list[tuple[bool, str, Any]]:
+    """Each feature and then each feature list, with whether it is one, and its name."""
+    named = [(False, name, data) for name, data in batch.items()]
     if isinstance(lists := batch.get(FEATURE_LISTS), Mapping):
-        named = [column for column in named if column[0] != FEATURE_LISTS]
-        named += [(name, data, True) for name, data in lists.items()]
-    columns: list[Column] = []
-    rows = 0
-    for name, data, is_list in named:
+        named = [column for column in named if column[1] != FEATURE_LISTS]
+        named += [(True, name, data) for name, data in lists.items()]
+    return named
+
+
+def flat_columns(
+    named: Iterable[tuple[bool, str, Any]], kinds: Kinds | None = None
+) -> list[Column | ArrowColumn]:
+    """With `kinds`, which it updates, empty lists and integers take their earlier type."""
+    columns: list[Column | ArrowColumn] = []
+    for is_list, name, data in named:
         if not isinstance(name, str):
             raise TypeError(f"a feature's name is a str, not {name!r}")
+        is_plain = isinstance(data, np.ndarray | list | tuple)
+        if not is_plain and (arrow := _frames.arrow_column(name, data)) is not None:
+            columns.append(ArrowColumn(name, is_list, arrow))
+            continue
         try:
-            count, column = _column(name, data, is_list)
+            data = data if is_plain else _frames.as_list(data) or data
+            columns.append(_column(name, data, is_list, {} if kinds is None else kinds))
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"feature {name!r}: {error}") from None
-        if columns and count != rows:
-            raise ValueError(f"feature {name!r} has {count} rows, but {named[0][0]!r} has {rows}")
-        rows = count
-        columns.append(column)
-    return columns, rows
+    return columns
 
 
-def _column(name: str, data: Any, is_list: bool) -> tuple[int, Column]:
+def _column(name: str, data: Any, is_list: bool, kinds: Kinds) -> Column:
     data = _rows(data)
     rows, steps = _length(data), None
     if is_list:
         steps, data = _steps(data)
     lists, values = _lists(data)
-    return rows, Column(name, values, lists, steps)
+    earlier = kinds.get((is_list, name))
+    if values is None:
+        if earlier is None:
+            raise ValueError("empty lists do not say what type it has: use arrays, or a Ragged")
+        values = earlier
+    elif _kind(values) in "iu" and earlier is not None and _kind(earlier) == "f":
+        values = _exact_floats(np.asarray(values).tolist())
+    elif lists.present is None or lists.present.any():
+        kinds[is_list, name] = values[:0].copy()
+    return Column(name, rows, values, lists, steps)
+
+
+def _kind(values: Values) -> str:
+    return "O" if isinstance(values, list) else values.dtype.kind
 
 
 def _rows(data: Any) -> Any:
@@ -71,25 +108,17 @@ def _rows(data: Any) -> Any:
         return Ragged(values, splits)
     if isinstance(data, Sequence) and not isinstance(data, str | bytes | bytearray):
         return list(data)
-    array = np.asanyarray(data)
+    if not isinstance(data, np.ndarray) and _frames.has_nulls(data):
+        if (listed := _frames.as_list(data)) is None:
+            raise ValueError("a list holds a null, which a feature cannot")
+        return listed
+    array = _frames.as_array(data)
     if array.ndim == 0:
         raise TypeError(f"expected an array or a list of rows, not {type(data).__name__}")
-    # Arrow's arrays and data frames' columns give NumPy floats, with NaN for each null.
-    listed = getattr(data, "to_pylist", None) or getattr(data, "to_list", None)
-    if listed and _has_nan(array):
-        return listed()
     # A masked value becomes None.
     if np.ma.is_masked(array) or (array.dtype == object and array.ndim == 1):
         return array.tolist()
     return np.asarray(array)
-
-
-def _has_nan(item: object) -> bool:
-    if not isinstance(item, np.ndarray):
-        return False
-    if item.dtype == object:
-        return any(map(_has_nan, item.flat))
-    return item.dtype.kind == "f" and bool(np.isnan(item).any())
 
 
 def _length(data: Any) -> int:
@@ -120,8 +149,8 @@ def _steps(data: Any) -> tuple[Groups, Any]:
     return Groups(steps), data.reshape(rows * steps, *shape)
 
 
-def _lists(data: Any) -> tuple[Groups, NDArray[Any] | list[bytes]]:
-    """How values make rows, and the values of all the rows."""
+def _lists(data: Any) -> tuple[Groups, Values | None]:
+    """How values make rows, and the values of all the rows, unless nothing gives their type."""
     if isinstance(data, Ragged):
         if isinstance(data.values, Ragged):
             raise TypeError(f"a Ragged of Ragged is a feature list: put it under {FEATURE_LISTS!r}")
@@ -143,23 +172,24 @@ def _lists(data: Any) -> tuple[Groups, NDArray[Any] | list[bytes]]:
     return groups, _values([item for row in rows for item in row])
 
 
-def _values(values: Any) -> NDArray[Any] | list[bytes]:
-    """Flat values of a type that loses nothing. The writer narrows uint64 and float64."""
+def _values(values: Any) -> Values | None:
+    """Flat values of a type that loses nothing. The writer converts them, a few at a time."""
     if isinstance(values, list):
         return _list_values(values)
     if values.dtype.kind in "OSUT":
         return _list_values(values.ravel().tolist()) if values.size else []
-    for dtype in (np.int64, np.uint64, np.float32, np.float64):
+    # The first that holds them, so that most arrays are not copied.
+    for dtype in _NUMBERS:
         if np.can_cast(values.dtype, dtype):
             return np.require(values, dtype, ["C", "A"]).ravel()
     raise TypeError(f"a feature holds integers, floats or strings, not {values.dtype}")
 
 
-def _list_values(values: list[Any]) -> NDArray[Any] | list[bytes]:
+def _list_values(values: list[Any]) -> Values | None:
     """NumPy's own guess would turn numbers into strings, and large integers into floats."""
     kinds = set(map(type, values))
     if not kinds:
-        raise ValueError("empty lists do not say what type it has: use arrays, or a Ragged")
+        return None
     if kinds == {bytes}:
         return values
     if all(issubclass(kind, bytes | bytearray | memoryview | str) for kind in kinds):
@@ -170,12 +200,17 @@ def _list_values(values: list[Any]) -> NDArray[Any] | list[bytes]:
     ):
         found = ", ".join(sorted(kind.__name__ for kind in kinds))
         raise TypeError(f"a feature holds either numbers or strings, not {found}")
-    has_floats = any(issubclass(kind, float | np.floating) for kind in kinds)
     try:
-        array = np.array(values, np.float64 if has_floats else np.int64)
+        if any(issubclass(kind, float | np.floating) for kind in kinds):
+            return _exact_floats(values)
+        return np.array(values, np.int64)
     except OverflowError:
         raise ValueError("an integer does not fit int64") from None
-    pairs = zip(values, array.tolist(), strict=True) if has_floats else ()
+
+
+def _exact_floats(values: list[Any]) -> NDArray[Any]:
+    array = np.array(values, np.float64)
+    pairs = zip(values, array.tolist(), strict=True)
     if any(given != held and given == given for given, held in pairs):
         raise ValueError("a number among its floats is not exact as a float")
     return array

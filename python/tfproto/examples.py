@@ -6,11 +6,11 @@ result. A record that does not fit the spec raises a `DecodeError` that names it
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from tfproto import _sources
+from tfproto import _batches, _sources
+from tfproto._batches import Each
 from tfproto._features import (
     Dtype,
     Feature,
@@ -244,6 +244,7 @@ def write(
     path: Target,
     columns: Mapping[str, Any] | ArrowTable | Iterable[Mapping[str, Any] | ArrowTable],
     *,
+    each: Each | None = None,
     round_floats: bool = False,
     framing: Framing = "tfrecord",
     compression: Compression = None,
@@ -251,28 +252,12 @@ def write(
 ) -> int:
     """Write an `Example` for each row, and return how many there were.
 
-    `columns` is a dict of arrays, lists and `Ragged`s, or an Arrow table, or an iterable of such
-    batches. A value that would change as int64 or float32 is an error, but `round_floats` lets a
-    float be rounded. With a dict or struct column `feature_lists`, rows are `SequenceExample`s.
+    `columns` is a dict of arrays, lists and `Ragged`s, an Arrow table, a Hugging Face dataset, or
+    an iterable of tables or dicts. For dicts, `each` says whether each is a `"batch"` or a `"row"`.
+    A value that would change as int64 or float32 is an error, but `round_floats` lets a float be
+    rounded. With a dict or struct column `feature_lists`, rows are `SequenceExample`s.
     """
-    is_one = isinstance(columns, Mapping) or hasattr(columns, "__arrow_c_stream__")
-    batches: Any = [columns] if is_one else columns
+    batches = _batches.of(columns, each)
     with writing(path, framing, compression) as writer:
-        for batch in batches:
-            if hasattr(batch, "__arrow_c_stream__"):
-                writer.write_arrow(_importable(batch), round_floats, threads)
-            elif isinstance(batch, Mapping):
-                from tfproto._columns import flat_columns  # It imports NumPy.
-
-                writer.write_columns(*flat_columns(batch), round_floats, threads)
-            else:
-                found = type(batch).__name__
-                raise TypeError(f"expected a dict of columns or an Arrow table, not {found}")
+        _batches.write(writer, batches, round_floats, threads)
     return writer.count
-
-
-def _importable(table: Any) -> Any:
-    """Polars exports a column of its `Null` type with a buffer, which arrow-rs refuses."""
-    if (polars := sys.modules.get("polars")) and isinstance(table, polars.DataFrame):
-        return table.cast({polars.Null: polars.Binary})
-    return table

@@ -1,4 +1,3 @@
-import io
 import os
 import random
 
@@ -8,16 +7,9 @@ import pyarrow as pa
 import pytest
 
 from support.records import features_of, lists_of, random_dtypes, random_sequence_example
-from tfproto import examples, records
+from support.writing import written
+from tfproto import examples
 from tfproto.examples import Ragged
-
-
-def written(columns, **options):
-    stream = io.BytesIO()
-    count = examples.write(stream, columns, **options)
-    items = list(records.read(io.BytesIO(stream.getvalue())))
-    assert len(items) == count
-    return items
 
 
 def column(data, **options):
@@ -106,8 +98,9 @@ def test_rounding_must_be_asked_for():
 def test_failed_write_leaves_no_file(tmp_path):
     with pytest.raises(ValueError, match="'b' has 1 rows, but 'a' has 2"):
         examples.write(tmp_path / "data", {"a": [1, 2], "b": [1]})
+    batches = [{"a": np.arange(50_000)}, {"a": [None]}, {"a": [0.5]}]
     with pytest.raises(TypeError, match="int64 in an earlier batch"):
-        examples.write(tmp_path / "data", [{"a": np.arange(50_000)}, {"a": [None]}, {"a": [0.5]}])
+        examples.write(tmp_path / "data", batches, each="batch")
     with pytest.raises(ValueError, match="two columns"):
         examples.write(tmp_path / "data", pa.table([[1], [2]], ["a", "a"]))
     assert os.listdir(tmp_path) == []
@@ -152,7 +145,7 @@ def test_threads_do_not_change_the_file(tmp_path):
     columns = {"n": np.arange(200_000), "x": np.ones((200_000, 3), np.float32)}
     examples.write(tmp_path / "one", columns, threads=1)
     examples.write(tmp_path / "three", columns, threads=3)
-    examples.write(tmp_path / "copy", examples.read(tmp_path / "one"))
+    examples.write(tmp_path / "copy", examples.read(tmp_path / "one"), each="batch")
     assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
     [batch] = examples.read(tmp_path / "three", batch_size=200_000)
     assert all(np.array_equal(batch[name], columns[name]) for name in columns)
@@ -169,7 +162,7 @@ def test_a_null_in_a_lone_column_is_no_feature(values, library):
 
 
 def test_a_null_within_the_lists_of_a_lone_column_is_refused():
-    with pytest.raises(TypeError, match="NoneType"):
+    with pytest.raises(ValueError, match="holds a null"):
         written({"a": pa.array([[1, None], [2]])})
 
 

@@ -4,7 +4,7 @@ from typing import Any, Generic, Self, SupportsIndex, TypeVar, final
 
 from typing_extensions import Buffer
 
-from tfproto._columns import Column
+from tfproto._columns import ArrowColumn, Column
 from tfproto._features import Dtype, Flat, Ragged
 from tfproto._native import Message
 from tfproto._sources import Records, Stream
@@ -91,7 +91,7 @@ class Writer:
     def write(self, object: Buffer | Message) -> None: ...
     def write_all(self, items: Records) -> None: ...
     def write_columns(
-        self, columns: Sequence[Column], rows: int, round: bool, threads: int | None
+        self, columns: Sequence[Column | ArrowColumn], round: bool, threads: int | None
     ) -> None: ...
     def write_arrow(self, table: object, round: bool, threads: int | None) -> None: ...
     def flush(self) -> None: ...

@@ -7,6 +7,7 @@ mod errors;
 mod events;
 mod examples;
 mod index;
+mod inputs;
 mod reader;
 mod sources;
 mod writer;

@@ -1,21 +1,15 @@
 //! Writes records, or columns as Examples, to a Python stream.
 
-use std::borrow::Cow;
-
-use arrow_buffer::NullBuffer;
 use foldhash::HashMap;
-use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tfproto_data::Error;
-use tfproto_data::arrow::features_of;
-use tfproto_data::examples::{
-    Dtype, Feature, Nesting, Splits, Typed, encode, narrow_floats, narrow_integers,
-};
+use tfproto_data::arrow::ArrowInput;
+use tfproto_data::examples::{Dtype, Feature, Input, encode, for_each_window};
 use tfproto_data::records::{self, Compression};
 
-use super::capsules::import_stream;
+use super::capsules::Imported;
+use super::inputs::{self, Column};
 use super::sources::{self, Item};
 use crate::errors::{OrRaise, Raised, type_name};
 use crate::streams;
@@ -71,12 +65,11 @@ impl Writer {
         &mut self,
         py: Python<'_>,
         columns: Vec<Column<'_>>,
-        rows: usize,
         round: bool,
         threads: Option<isize>,
     ) -> PyResult<()> {
-        let features = columns.iter().map(|column| column.feature(round));
-        self.write_features(py, &features.collect::<PyResult<Vec<_>>>()?, rows, threads)
+        let (inputs, rows) = inputs::of_columns(&columns)?;
+        self.write_inputs(py, &inputs, rows, round, threads)
     }
 
     fn write_arrow(
@@ -85,12 +78,12 @@ impl Writer {
         round: bool,
         threads: Option<isize>,
     ) -> PyResult<()> {
-        let (py, mut batches) = (table.py(), import_stream(table)?);
-        // The producer may need the GIL on threads of its own.
-        while let Some(batch) = py.detach(|| batches.next()) {
-            let batch = batch.map_err(Error::from).or_raise()?;
-            let features = py.detach(|| features_of(&batch, round)).or_raise()?;
-            self.write_features(py, &features, batch.num_rows(), threads)?;
+        let (py, mut batches) = (table.py(), Imported::new(table)?);
+        while let Some(batch) = batches.next(py)? {
+            let rows = batch.len();
+            let columns = ArrowInput::of_table(&batches.field, batch).or_raise()?;
+            let inputs: Vec<_> = columns.into_iter().map(inputs::boxed).collect();
+            self.write_inputs(py, &inputs, rows, round, threads)?;
         }
         Ok(())
     }
@@ -130,13 +123,28 @@ impl Writer {
         Ok(())
     }
 
-    fn write_features(
+    fn write_inputs(
         &mut self,
         py: Python<'_>,
-        features: &[Feature],
+        inputs: &[Box<dyn Input + '_>],
         rows: usize,
+        round: bool,
         threads: Option<isize>,
     ) -> PyResult<()> {
+        let (framing, threads) = (self.writer.framing, thread_limit(threads)?);
+        let write = |features: &[Feature], rows| {
+            self.keep_dtypes(features).map_err(Raised)?;
+            encode(features, rows, framing, threads, |framed| {
+                self.writer.push_framed(framed);
+                Python::attach(|py| self.send_if_full(py)).map_err(Raised)
+            })?;
+            self.count += rows;
+            Ok::<_, Raised>(())
+        };
+        Ok(py.detach(|| for_each_window(inputs, rows, round, write))?)
+    }
+
+    fn keep_dtypes(&mut self, features: &[Feature]) -> PyResult<()> {
         for feature in features.iter().filter(|feature| feature.has_kind()) {
             let (name, dtype) = (feature.name, feature.values.dtype());
             let first = *self.dtypes.entry((feature.steps.is_some(), name.into())).or_insert(dtype);
@@ -147,62 +155,6 @@ impl Writer {
                 return Err(PyTypeError::new_err(message));
             }
         }
-        let (framing, threads) = (self.writer.framing, thread_limit(threads)?);
-        let take = |framed| {
-            self.writer.push_framed(framed);
-            Python::attach(|py| self.send_if_full(py)).map_err(Raised)
-        };
-        py.detach(|| encode(features, rows, framing, threads, take))?;
-        self.count += rows;
         Ok(())
-    }
-}
-
-/// A `tfproto._columns.Column`: a name, values, lists, and the steps of a feature list.
-#[derive(FromPyObject)]
-struct Column<'py>(String, Values<'py>, Groups<'py>, Option<Groups<'py>>);
-
-#[derive(FromPyObject)]
-enum Values<'py> {
-    Int64(PyReadonlyArray1<'py, i64>),
-    Float(PyReadonlyArray1<'py, f32>),
-    UInt64(PyReadonlyArray1<'py, u64>),
-    Double(PyReadonlyArray1<'py, f64>),
-    Strings(Vec<Bound<'py, PyBytes>>),
-}
-
-/// The size of every group or else their splits, and which groups are there if some are not.
-#[derive(FromPyObject)]
-struct Groups<'py>(usize, Option<PyReadonlyArray1<'py, i64>>, Option<PyReadonlyArray1<'py, bool>>);
-
-impl Column<'_> {
-    fn feature(&self, round: bool) -> PyResult<Feature<'_>> {
-        let Self(name, values, lists, steps) = self;
-        let values = match values {
-            Values::Int64(values) => Typed::Int64(Cow::Borrowed(values.as_slice()?)),
-            Values::Float(values) => Typed::Float(Cow::Borrowed(values.as_slice()?)),
-            Values::UInt64(values) => {
-                Typed::Int64(narrow_integers(name, values.as_slice()?, None).or_raise()?.into())
-            }
-            Values::Double(values) => Typed::Float(
-                narrow_floats(name, values.as_slice()?, None, round).or_raise()?.into(),
-            ),
-            Values::Strings(values) => Typed::Bytes(values.iter().map(|v| v.as_bytes()).collect()),
-        };
-        let steps = steps.as_ref().map(Groups::nesting).transpose()?;
-        Ok(Feature { name, steps, lists: lists.nesting()?, values })
-    }
-}
-
-impl Groups<'_> {
-    fn nesting(&self) -> PyResult<Nesting<'_>> {
-        let Self(width, splits, present) = self;
-        let splits = match splits {
-            // A copy, since another thread could change the array once it has been checked.
-            Some(splits) => Splits::Uneven(splits.as_slice()?.to_vec().into()),
-            None => Splits::Even(*width),
-        };
-        let present = present.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
-        Ok(Nesting { splits, nulls: present.map(NullBuffer::from) })
     }
 }

@@ -1,188 +1,277 @@
-//! Reads the columns of an Arrow table as features to write.
+//! Reads Arrow columns as features to write.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{
-    Float16Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
-    UInt16Type, UInt32Type, UInt64Type,
-};
-use arrow_array::{Array, ArrowPrimitiveType, RecordBatch};
-use arrow_buffer::NullBuffer;
-use arrow_schema::DataType;
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
+use arrow_schema::{DataType, Field, FieldRef};
 use foldhash::HashSet;
 
 use super::FEATURE_LISTS;
+use super::annotations::{is_unnamed_index, refuse_periods, tensor_order};
+use super::values::{Reader, copied_size, unfit};
 use crate::error::quote;
-use crate::examples::{Feature, Items, Nesting, Splits, Typed, narrow_floats, narrow_integers};
+use crate::examples::{Feature, Input, Nesting, Splits, Take};
 use crate::{Error, Result};
 
-/// The features of a batch. `round` allows doubles to be rounded to floats.
-pub fn features_of(batch: &RecordBatch, round: bool) -> Result<Vec<Feature<'_>>> {
-    let (mut features, rows) = (Vec::new(), batch.num_rows());
-    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let Some(lists) = column.as_struct_opt().filter(|_| field.name() == FEATURE_LISTS) else {
-            features.push(feature(field.name(), None, column, 0..rows, round)?);
-            continue;
+/// An Arrow column that becomes one feature or feature list.
+pub struct ArrowInput {
+    name: String,
+    is_list: bool,
+    field: FieldRef,
+    chunks: Vec<Chunk>,
+}
+
+struct Chunk {
+    first_row: usize,
+    array: ArrayRef,
+    /// The null rows of the structs around the column. It may have any values there.
+    absent: Option<NullBuffer>,
+}
+
+impl ArrowInput {
+    /// The features of some rows of a table, which are an array of structs.
+    pub fn of_table(field: &FieldRef, rows: ArrayRef) -> Result<Vec<Self>> {
+        let table = Self::new("", false, field, vec![rows]);
+        let Some(columns) = table.members(false) else {
+            let found = field.data_type().to_string();
+            let reason = "give it a name in a dict";
+            return Err(Error::Type(format!(
+                "expected a table, not a column of {}: {reason}",
+                found.escape_debug()
+            )));
         };
-        for (field, column) in lists.fields().iter().zip(lists.columns()) {
-            let name = field.name();
-            if column.data_type().is_null() {
-                continue;
+        let columns = columns.into_iter().filter(|column| !is_unnamed_index(field, &column.field));
+        let inputs: Vec<_> = columns.flat_map(Self::features).collect();
+        let mut names = HashSet::default();
+        if let Some(twice) = inputs.iter().find(|one| !names.insert((one.is_list, &one.name))) {
+            return Err(Error::Value(format!("two columns are named {}", quote(&twice.name))));
+        }
+        drop(names);
+        Ok(inputs)
+    }
+
+    pub fn new(name: &str, is_list: bool, field: &FieldRef, arrays: Vec<ArrayRef>) -> Self {
+        let mut rows = 0;
+        let chunk = |array: ArrayRef| {
+            rows += array.len();
+            Chunk { first_row: rows - array.len(), array, absent: None }
+        };
+        let chunks = arrays.into_iter().filter(|array| !array.is_empty()).map(chunk).collect();
+        Self { name: name.into(), is_list, field: field.clone(), chunks }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.chunks.last().map_or(0, |chunk| chunk.first_row + chunk.array.len())
+    }
+
+    /// The column itself, or the members of the struct that holds the feature lists.
+    pub fn features(self) -> Vec<Self> {
+        let holds_lists = !self.is_list && self.name == FEATURE_LISTS;
+        let lists = holds_lists.then(|| self.members(true)).flatten();
+        let mut features = lists.unwrap_or_else(|| vec![self]);
+        features.retain(|input| !(input.is_list && input.field.data_type().is_null()));
+        features
+    }
+
+    fn members(&self, is_list: bool) -> Option<Vec<Self>> {
+        let DataType::Struct(fields) = self.field.data_type() else { return None };
+        let member = |(at, field): (usize, &FieldRef)| {
+            let chunk = |Chunk { first_row, array, absent }: &Chunk| Chunk {
+                first_row: *first_row,
+                array: array.as_struct().column(at).clone(),
+                absent: NullBuffer::union(absent.as_ref(), array.nulls()),
+            };
+            let chunks = self.chunks.iter().map(chunk).collect();
+            Self { name: field.name().clone(), is_list, field: field.clone(), chunks }
+        };
+        Some(fields.iter().enumerate().map(member).collect())
+    }
+
+    fn chunk(&self, row: usize) -> &Chunk {
+        &self.chunks[self.chunks.partition_point(|chunk| chunk.first_row <= row) - 1]
+    }
+
+    /// Some rows of one chunk.
+    fn slice(&self, rows: Range<usize>) -> Level<'_> {
+        let Chunk { first_row, array, absent } = self.chunk(rows.start);
+        let (start, len) = (rows.start - first_row, rows.len());
+        let hidden = absent.as_ref().map(|absent| absent.slice(start, len));
+        Level { field: &self.field, array: array.slice(start, len), hidden }
+    }
+}
+
+impl Input for ArrowInput {
+    fn run_end(&self, row: usize) -> usize {
+        let chunk = self.chunk(row);
+        chunk.first_row + chunk.array.len()
+    }
+
+    fn copied_bytes(&self, rows: Range<usize>) -> usize {
+        let Chunk { first_row, array, .. } = self.chunk(rows.start);
+        let (mut array, mut used) = (array, rows.start - first_row..rows.end - first_row);
+        let mut bytes = 0;
+        while let Some((values, inner)) = values_of(array, &used) {
+            (bytes, array, used) = (bytes + used.len() * size_of::<i64>(), values, inner);
+        }
+        // A tensor's values may have to be picked in another order.
+        let is_picked = self.field.extension_type_name().is_some();
+        bytes + used.len() * (copied_size(array.data_type()) + usize::from(is_picked) * 16)
+    }
+
+    fn convert(&self, rows: Range<usize>, round: bool) -> Result<Box<dyn Take + '_>> {
+        let (name, mut level) = (&*self.name, self.slice(rows));
+        refuse_periods(name, &self.field)?;
+        let mut steps = None;
+        if self.is_list {
+            let found = level.open().ok_or_else(|| unfit(name, self.field.data_type()))?;
+            (steps, level) = (Some(found.0), found.1);
+        }
+        let mut order = level.tensor_order(name)?;
+        let Some((mut lists, mut values)) = level.open() else {
+            let unused = level.nulls();
+            let lists = Nesting { splits: Splits::Even(1), nulls: unused.clone() };
+            let values = level.array;
+            return Ok(Box::new(Flat { name, round, steps, lists, values, unused, order }));
+        };
+        // Inner fixed-size lists are the further axes of a shape, and a feature holds them flat.
+        loop {
+            if values.has_visible_null() {
+                let reason = "a list holds a null, which a feature cannot";
+                return Err(Error::Value(format!("feature {}: {reason}", quote(name))));
             }
-            let (mut steps, inner) =
-                level(column).ok_or_else(|| unfit(name, column.data_type()))?;
-            steps.nulls = NullBuffer::union(steps.nulls.as_ref(), lists.nulls());
-            let live: Vec<_> = (0..rows).filter_map(|row| steps.get(row)).collect();
-            features.push(feature(name, Some(steps), inner, live.into_iter().flatten(), round)?);
+            order = order.or(values.tensor_order(name)?);
+            let is_fixed = matches!(values.array.data_type(), DataType::FixedSizeList(..));
+            let inner = is_fixed.then(|| values.open()).flatten();
+            let Some((Nesting { splits: Splits::Even(size), .. }, inner)) = inner else { break };
+            lists.splits = match lists.splits {
+                Splits::Even(width) => Splits::Even(width * size),
+                Splits::Uneven(at) => Splits::Uneven(at.iter().map(|n| n * size as i64).collect()),
+            };
+            values = inner;
         }
-    }
-    let mut names = HashSet::default();
-    match features.iter().find(|feature| !names.insert((feature.steps.is_some(), feature.name))) {
-        Some(twice) => Err(Error::Value(format!("two columns are named {}", quote(twice.name)))),
-        None => Ok(features),
+        if values.array.data_type().is_null() && level.null_count() < level.array.len() {
+            let reason = "its lists do not say what type their values have: cast the column";
+            return Err(Error::Type(format!("column {}: {reason}", quote(name))));
+        }
+        let Level { array: values, hidden: unused, .. } = values;
+        Ok(Box::new(Flat { name, round, steps, lists, values, unused, order }))
     }
 }
 
-/// A feature from an array of values or of lists, of which only the slots in `live` are written.
-fn feature<'a>(
+/// Some rows of a column, with all its levels of lists opened.
+struct Flat<'a> {
     name: &'a str,
-    steps: Option<Nesting<'a>>,
-    array: &'a dyn Array,
-    live: impl Iterator<Item = usize>,
     round: bool,
-) -> Result<Feature<'a>> {
-    let scalars = || (Nesting { splits: Splits::Even(1), nulls: array.logical_nulls() }, array);
-    let (mut lists, mut values) = level(array).unwrap_or_else(scalars);
-    // Inner fixed-size lists are the further axes of a shape, and a feature holds them flat.
-    let mut nulls = values.logical_nulls();
-    while let Some(inner) = values.as_fixed_size_list_opt() {
-        let size = inner.value_length() as usize;
-        lists.splits = match lists.splits {
-            Splits::Even(width) => Splits::Even(width * size),
-            Splits::Uneven(at) => Splits::Uneven(at.iter().map(|at| at * size as i64).collect()),
-        };
-        values = inner.values();
-        let outer = nulls.map(|nulls| nulls.expand(size));
-        nulls = NullBuffer::union(outer.as_ref(), values.logical_nulls().as_ref());
-    }
-    if values.data_type().is_null() && array.logical_null_count() < array.len() {
-        let reason = "its lists do not say what type their values have: cast the column";
-        return Err(Error::Type(format!("column {}: {reason}", quote(name))));
-    }
-    // A slice of a table shares all the values of the whole, so only its own are converted.
-    let mut used = 0..values.len();
-    if let Splits::Uneven(splits) = &mut lists.splits {
-        let (first, last) = (splits[0], splits[splits.len() - 1]);
-        used = first as usize..last as usize;
-        if first != 0 {
-            splits.to_mut().iter_mut().for_each(|at| *at -= first);
-        }
-    }
-    let nulls = nulls.map(|nulls| nulls.slice(used.start, used.len()));
-    if let Some(nulls) = nulls.as_ref().filter(|nulls| nulls.null_count() > 0)
-        && live.filter_map(|at| lists.get(at)).flatten().any(|at| nulls.is_null(at))
-    {
-        let reason = "a list holds a null, which a feature cannot";
-        return Err(Error::Value(format!("feature {}: {reason}", quote(name))));
-    }
-    Ok(Feature { name, steps, lists, values: items(name, values, used, nulls.as_ref(), round)? })
+    steps: Option<Nesting<'static>>,
+    lists: Nesting<'static>,
+    values: ArrayRef,
+    unused: Option<NullBuffer>,
+    order: Option<Vec<usize>>,
 }
 
-/// The lists of an array of lists, and their values.
-fn level(array: &dyn Array) -> Option<(Nesting<'_>, &dyn Array)> {
-    let (splits, values) = match array.data_type() {
+impl Take for Flat<'_> {
+    fn feature(&self) -> Result<Feature<'_>> {
+        let picks = self.order.as_ref().map(|order| {
+            let tensors = (0..self.values.len()).step_by(order.len());
+            tensors.flat_map(|start| order.iter().map(move |at| start + at)).collect::<Vec<_>>()
+        });
+        let reader = Reader { name: self.name, round: self.round, unused: self.unused.as_ref() };
+        Ok(Feature {
+            name: self.name,
+            steps: self.steps.as_ref().map(Nesting::borrowed),
+            lists: self.lists.borrowed(),
+            values: reader.read(&self.values, picks.as_deref())?,
+        })
+    }
+}
+
+/// One level of a column's nesting, cut to what some rows reach.
+struct Level<'a> {
+    field: &'a Field,
+    array: ArrayRef,
+    /// Marks as null whatever lies under a null of an outer level.
+    hidden: Option<NullBuffer>,
+}
+
+impl<'a> Level<'a> {
+    fn nulls(&self) -> Option<NullBuffer> {
+        // An empty array of the type `Null` would give `None`, which means that all is valid.
+        if self.array.data_type().is_null() {
+            return Some(NullBuffer::new_null(self.array.len()));
+        }
+        NullBuffer::union(self.hidden.as_ref(), self.array.logical_nulls().as_ref())
+    }
+
+    fn null_count(&self) -> usize {
+        self.nulls().map_or(0, |nulls| nulls.null_count())
+    }
+
+    fn has_visible_null(&self) -> bool {
+        self.null_count() > self.hidden.as_ref().map_or(0, NullBuffer::null_count)
+    }
+
+    fn tensor_order(&self, name: &str) -> Result<Option<Vec<usize>>> {
+        match self.field.data_type() {
+            DataType::FixedSizeList(item, size) if !item.data_type().is_nested() => {
+                tensor_order(name, self.field, *size as usize)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The lists of an array of lists, and their values.
+    fn open(&self) -> Option<(Nesting<'static>, Level<'a>)> {
+        let (array, len) = (&self.array, self.array.len());
+        let (values, used) = values_of(array, &(0..len))?;
+        let from_zero = |at: i64| at - used.start as i64;
+        let (field, splits) = match self.field.data_type() {
+            DataType::List(item) => {
+                let offsets = array.as_list::<i32>().offsets().iter();
+                (item, Splits::Uneven(offsets.map(|at| from_zero((*at).into())).collect()))
+            }
+            DataType::LargeList(item) => {
+                let offsets = array.as_list::<i64>().offsets().iter();
+                (item, Splits::Uneven(offsets.copied().map(from_zero).collect()))
+            }
+            DataType::FixedSizeList(item, size) => (item, Splits::Even(*size as usize)),
+            _ => return None,
+        };
+        let lists = Nesting { splits, nulls: self.nulls() };
+        let hidden = lists.nulls.as_ref().filter(|nulls| nulls.null_count() > 0).map(|nulls| {
+            let mut shown = BooleanBufferBuilder::new(used.len());
+            for (start, end) in nulls.valid_slices() {
+                let values = lists.splits.span(start..end);
+                shown.append_n(values.start - shown.len(), false);
+                shown.append_n(values.len(), true);
+            }
+            shown.append_n(used.len() - shown.len(), false);
+            shown.finish().into()
+        });
+        Some((lists, Level { field, array: values.slice(used.start, used.len()), hidden }))
+    }
+}
+
+/// The values of an array of lists, and which of them belong to `lists`.
+fn values_of<'a>(
+    array: &'a ArrayRef,
+    lists: &Range<usize>,
+) -> Option<(&'a ArrayRef, Range<usize>)> {
+    let ends = [lists.start, lists.end];
+    let (values, [start, end]) = match array.data_type() {
         DataType::List(_) => {
-            let lists = array.as_list::<i32>();
-            (
-                Splits::Uneven(lists.offsets().iter().map(|at| i64::from(*at)).collect()),
-                lists.values(),
-            )
+            let array = array.as_list::<i32>();
+            (array.values(), ends.map(|at| array.offsets()[at] as usize))
         }
         DataType::LargeList(_) => {
-            let lists = array.as_list::<i64>();
-            (Splits::Uneven(lists.value_offsets().into()), lists.values())
+            let array = array.as_list::<i64>();
+            (array.values(), ends.map(|at| array.offsets()[at] as usize))
         }
         DataType::FixedSizeList(_, size) => {
-            (Splits::Even(*size as usize), array.as_fixed_size_list().values())
+            (array.as_fixed_size_list().values(), ends.map(|at| at * *size as usize))
         }
         _ => return None,
     };
-    Some((Nesting { splits, nulls: array.nulls().cloned() }, values))
-}
-
-type Used = std::ops::Range<usize>;
-
-fn items<'a>(
-    name: &str,
-    array: &'a dyn Array,
-    used: Used,
-    nulls: Option<&NullBuffer>,
-    round: bool,
-) -> Result<Items<'a>> {
-    fn slice<T: ArrowPrimitiveType>(array: &dyn Array, used: Used) -> &[T::Native] {
-        &array.as_primitive::<T>().values()[used]
-    }
-    fn widen<T: ArrowPrimitiveType, U: Clone + From<T::Native>>(
-        array: &dyn Array,
-        used: Used,
-    ) -> Cow<'_, [U]> {
-        slice::<T>(array, used).iter().map(|value| U::from(*value)).collect()
-    }
-    // What lies behind a null is not defined, so it is not read.
-    let strings = |get: &dyn Fn(usize) -> &'a [u8]| {
-        Typed::Bytes(
-            used.clone().map(|at| if array.is_valid(at) { get(at) } else { &[] }).collect(),
-        )
-    };
-    Ok(match array.data_type() {
-        DataType::Null => Typed::Bytes(vec![&[]; used.len()]),
-        DataType::Boolean => {
-            Typed::Int64(used.map(|at| array.as_boolean().value(at).into()).collect())
-        }
-        DataType::Int8 => Typed::Int64(widen::<Int8Type, _>(array, used)),
-        DataType::Int16 => Typed::Int64(widen::<Int16Type, _>(array, used)),
-        DataType::Int32 => Typed::Int64(widen::<Int32Type, _>(array, used)),
-        DataType::Int64 => Typed::Int64(slice::<Int64Type>(array, used).into()),
-        DataType::UInt8 => Typed::Int64(widen::<UInt8Type, _>(array, used)),
-        DataType::UInt16 => Typed::Int64(widen::<UInt16Type, _>(array, used)),
-        DataType::UInt32 => Typed::Int64(widen::<UInt32Type, _>(array, used)),
-        DataType::UInt64 => {
-            Typed::Int64(narrow_integers(name, slice::<UInt64Type>(array, used), nulls)?.into())
-        }
-        DataType::Float16 => Typed::Float(widen::<Float16Type, _>(array, used)),
-        DataType::Float32 => Typed::Float(slice::<Float32Type>(array, used).into()),
-        DataType::Float64 => Typed::Float(
-            narrow_floats(name, slice::<Float64Type>(array, used), nulls, round)?.into(),
-        ),
-        DataType::Binary => strings(&|at| array.as_binary::<i32>().value(at)),
-        DataType::LargeBinary => strings(&|at| array.as_binary::<i64>().value(at)),
-        DataType::BinaryView => strings(&|at| array.as_binary_view().value(at)),
-        DataType::FixedSizeBinary(_) => strings(&|at| array.as_fixed_size_binary().value(at)),
-        DataType::Utf8 => strings(&|at| array.as_string::<i32>().value(at).as_bytes()),
-        DataType::LargeUtf8 => strings(&|at| array.as_string::<i64>().value(at).as_bytes()),
-        DataType::Utf8View => strings(&|at| array.as_string_view().value(at).as_bytes()),
-        DataType::Dictionary(..) => {
-            let dictionary = array.as_any_dictionary();
-            let values = dictionary.values();
-            if values.is_empty() {
-                return Ok(Typed::Bytes(vec![&[]; used.len()]));
-            }
-            let keys = &dictionary.normalized_keys()[used];
-            match items(name, values, 0..values.len(), values.nulls(), round)? {
-                Typed::Int64(values) => Typed::Int64(keys.iter().map(|at| values[*at]).collect()),
-                Typed::Float(values) => Typed::Float(keys.iter().map(|at| values[*at]).collect()),
-                Typed::Bytes(values) => Typed::Bytes(keys.iter().map(|at| values[*at]).collect()),
-            }
-        }
-        other => return Err(unfit(name, other)),
-    })
-}
-
-fn unfit(name: &str, found: &DataType) -> Error {
-    Error::Type(format!(
-        "column {} holds {}, but a feature holds integers, floats or strings, or a list of them",
-        quote(name),
-        found.to_string().escape_debug()
-    ))
+    Some((values, start..end))
 }

@@ -1,9 +1,11 @@
 //! Arrow tables to and from Examples, and from messages of any type.
 
+mod annotations;
 mod builder;
 mod examples;
 mod import;
 mod messages;
+mod values;
 
 use std::sync::Arc;
 
@@ -11,7 +13,7 @@ use arrow_array::{ArrayRef, LargeListArray, RecordBatch, RecordBatchOptions};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{Field, Fields, Schema, SchemaRef};
 pub use examples::{ExampleColumns, examples_to_table};
-pub use import::features_of;
+pub use import::ArrowInput;
 pub use messages::MessageColumns;
 
 use crate::{Batch, Result, Source};

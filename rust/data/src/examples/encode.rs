@@ -19,7 +19,7 @@ const PIECES_PER_THREAD: usize = 8;
 
 pub type Items<'a> = Typed<Cow<'a, [i64]>, Cow<'a, [f32]>, Vec<&'a [u8]>>;
 
-/// One feature of every row.
+/// One feature of every row. Its splits ascend, and lie within its values.
 pub struct Feature<'a> {
     pub name: &'a str,
     /// For a feature list: which steps each row has.
@@ -42,20 +42,49 @@ pub enum Splits<'a> {
     Uneven(Cow<'a, [i64]>),
 }
 
+impl Splits<'_> {
+    /// The items of some groups.
+    #[inline(always)]
+    pub(crate) fn span(&self, groups: Range<usize>) -> Range<usize> {
+        match self {
+            Self::Even(width) => groups.start * width..groups.end * width,
+            Self::Uneven(splits) => splits[groups.start] as usize..splits[groups.end] as usize,
+        }
+    }
+}
+
 impl Nesting<'_> {
     #[inline(always)]
     pub(crate) fn get(&self, at: usize) -> Option<Range<usize>> {
         if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(at)) {
             return None;
         }
-        Some(match &self.splits {
-            Splits::Even(width) => at * width..(at + 1) * width,
-            Splits::Uneven(splits) => splits[at] as usize..splits[at + 1] as usize,
-        })
+        Some(self.splits.span(at..at + 1))
+    }
+
+    pub(crate) fn borrowed(&self) -> Nesting<'_> {
+        let splits = match &self.splits {
+            Splits::Even(width) => Splits::Even(*width),
+            Splits::Uneven(splits) => Splits::Uneven(Cow::Borrowed(splits)),
+        };
+        Nesting { splits, nulls: self.nulls.clone() }
+    }
+
+    /// Some of the groups, with their items counted from zero.
+    pub(super) fn window(&self, groups: Range<usize>) -> Nesting<'static> {
+        let splits = match &self.splits {
+            Splits::Even(width) => Splits::Even(*width),
+            Splits::Uneven(splits) => {
+                let splits = &splits[groups.start..=groups.end];
+                Splits::Uneven(splits.iter().map(|at| at - splits[0]).collect())
+            }
+        };
+        let nulls = self.nulls.as_ref().map(|nulls| nulls.slice(groups.start, groups.len()));
+        Nesting { splits, nulls }
     }
 
     /// How many items `groups` groups reach to, if the splits are sound.
-    fn reach(&self, groups: usize) -> Option<usize> {
+    pub(super) fn reach(&self, groups: usize) -> Option<usize> {
         if self.nulls.as_ref().is_some_and(|nulls| nulls.len() < groups) {
             return None;
         }
@@ -87,21 +116,14 @@ impl Feature<'_> {
         self.lists.nulls.as_ref().is_none_or(|nulls| nulls.null_count() < nulls.len())
     }
 
-    /// Checks that `rows` rows lie within the values, and gives about how many bytes they take.
-    fn weigh(&self, rows: usize) -> Result<usize> {
-        let (len, bytes) = match &self.values {
-            Typed::Int64(values) => (values.len(), values.len() * 4),
-            Typed::Float(values) => (values.len(), values.len() * 4),
-            Typed::Bytes(values) => (values.len(), values.iter().map(|v| v.len() + 2).sum()),
+    /// About how many bytes it takes in its `rows` rows.
+    fn weigh(&self, rows: usize) -> usize {
+        let bytes = match &self.values {
+            Typed::Int64(values) => values.len() * 4,
+            Typed::Float(values) => values.len() * 4,
+            Typed::Bytes(values) => values.iter().map(|v| v.len() + 2).sum(),
         };
-        let lists = self.steps.as_ref().map_or(Some(rows), |steps| steps.reach(rows));
-        match lists.and_then(|lists| self.lists.reach(lists)) {
-            Some(reach) if reach <= len => Ok(bytes + rows * (self.name.len() + 10)),
-            _ => Err(Error::Value(format!(
-                "feature {}: the row splits must ascend, and lie within the values",
-                quote(self.name)
-            ))),
-        }
+        bytes + rows * (self.name.len() + 10)
     }
 
     /// The size of the packed run, or of the strings with their keys.
@@ -237,7 +259,7 @@ pub fn encode<E: From<Error>>(
     threads: Option<NonZeroUsize>,
     mut take: impl FnMut(Vec<u8>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let bytes = rows * 18 + features.iter().map(|f| f.weigh(rows)).sum::<Result<usize>>()?;
+    let bytes = rows * 18 + features.iter().map(|f| f.weigh(rows)).sum::<usize>();
     let threads = parallel::thread_count(threads, bytes);
     let row_bytes = bytes / rows.max(1) + 1;
     let piece = PIECE_BYTES.div_ceil(row_bytes);

@@ -3,6 +3,7 @@
 mod column;
 mod encode;
 mod fill;
+mod input;
 mod names;
 mod parse;
 mod scan;
@@ -11,6 +12,7 @@ mod varied;
 
 pub use column::{Column, Dtype, Layout, Parsed, Span, Spec, Typed, Values};
 pub use encode::{Feature, Items, Nesting, Splits, encode, narrow_floats, narrow_integers};
+pub use input::{Input, Slice, SliceInput, Take, for_each_window};
 pub use parse::Parser;
 pub use scan::{Reading, Types};
 pub use survey::{Stats, Survey};
