@@ -35,7 +35,10 @@ pub fn check(root: &Message) {
         let required = message.ty().fields().iter().filter(|field| field.is_required());
         required.filter(|field| message.level().unwrap().get(field).is_none()).count()
     };
-    assert_eq!(root.missing_required(usize::MAX).unwrap().len(), all.iter().map(missing).sum());
+    assert_eq!(
+        root.missing_required(usize::MAX).unwrap().len(),
+        all.iter().map(missing).sum::<usize>()
+    );
 }
 
 fn descend<'a>(message: &Message<'a>, all: &mut Vec<Message<'a>>) {
