@@ -17,11 +17,13 @@ __all__ = [
     "Parser",
     "Reader",
     "Table",
+    "TensorCheck",
     "Writer",
     "event_scalars",
     "event_series",
     "examples_to_table",
     "survey",
+    "table_entries",
 ]
 
 _T_co = TypeVar("_T_co", covariant=True)
@@ -84,6 +86,14 @@ class Columns:
     def read(self, files: Files, size: int, threads: int | None) -> Reader[Table]: ...
 
 @final
+class TensorCheck:
+    def __new__(
+        cls, dtype: int, elements: int, size: int, checksum: int, is_big_endian: bool
+    ) -> Self: ...
+    def update(self, piece: bytes) -> None: ...
+    def finish(self) -> None: ...
+
+@final
 class Writer:
     def __new__(cls, stream: Writable, framing: str, compression: str | None) -> Self: ...
     @property
@@ -107,3 +117,4 @@ def examples_to_table(source: Files | Records, threads: int | None) -> Table: ..
 def survey(
     source: Files | Records, threads: int | None
 ) -> tuple[int, list[tuple[str, bool, Dtype | None, int, int, int]]]: ...
+def table_entries(data: bytes) -> list[tuple[bytes, bytes]]: ...

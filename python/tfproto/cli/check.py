@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from argparse import Namespace
 
-from tfproto import DecodeError, Error, Message
+from tfproto import DecodeError, Error, Message, _variables
 from tfproto._files import UnknownTypeError
 from tfproto._native import tensors
 from tfproto.cli import terminal
 from tfproto.cli.inputs import Records, Single, is_log_folder, logs_in, open_input
 from tfproto.cli.types import EXAMPLES, Types
-from tfproto.messages import NodeDef, TensorProto
+from tfproto.messages import NodeDef, SavedModel, TensorProto
 
 SOUND, DAMAGED, TROUBLE = 0, 1, 2
 
@@ -27,6 +28,8 @@ def _check(path: str, options: Namespace, types: Types) -> int:
             return max(_check(log, options, types) for log in logs_in(path))
         with open_input(path, options, types) as input:
             found = _single(input) if isinstance(input, Single) else _records(input)
+        if isinstance(input, Single) and type(input.message) is SavedModel and os.path.isdir(path):
+            _variables.verify(path, input.message)
     except (Error, OSError, ValueError, TypeError) as error:
         if isinstance(error, BrokenPipeError):
             raise

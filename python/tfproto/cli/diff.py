@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import os
 from argparse import Namespace
 from collections.abc import Iterator
 
+from tfproto import _variables
 from tfproto.cli import terminal
 from tfproto.cli.differences import brief, differences
 from tfproto.cli.inputs import Records, Single, open_input
@@ -23,8 +25,11 @@ def run(options: Namespace) -> int:
     ):
         if _holds(old) != _holds(new):
             raise ValueError(f"{old.name!r} holds {_holds(old)}, but {new.name!r} {_holds(new)}")
-        status = 0
-        for line in _lines(old, new):
+        status, lines = 0, _lines(old, new)
+        if os.path.isdir(options.old) and os.path.isdir(options.new):
+            beside = _variables.differences(options.old, options.new)
+            lines = itertools.chain(lines, map(str, beside))
+        for line in lines:
             status = 1
             terminal.say(f"{old.name} and {new.name} differ" if options.brief else line)
             if options.brief:

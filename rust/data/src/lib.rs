@@ -5,6 +5,7 @@
 
 pub mod arrow;
 mod batch;
+pub mod checkpoints;
 mod error;
 pub mod events;
 pub mod examples;

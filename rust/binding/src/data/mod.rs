@@ -3,6 +3,7 @@
 mod arrow;
 #[allow(unsafe_code)]
 mod capsules;
+mod checkpoints;
 mod errors;
 mod events;
 mod examples;
@@ -17,11 +18,13 @@ use pyo3::prelude::*;
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<arrow::Columns>()?;
     module.add_class::<arrow::Table>()?;
+    module.add_class::<checkpoints::TensorCheck>()?;
     module.add_class::<examples::Parser>()?;
     module.add_class::<index::Index>()?;
     module.add_class::<reader::Reader>()?;
     module.add_class::<sources::Files>()?;
     module.add_class::<writer::Writer>()?;
+    module.add_function(wrap_pyfunction!(checkpoints::table_entries, module)?)?;
     module.add_function(wrap_pyfunction!(events::event_scalars, module)?)?;
     module.add_function(wrap_pyfunction!(events::event_series, module)?)?;
     module.add_function(wrap_pyfunction!(arrow::examples_to_table, module)?)?;
