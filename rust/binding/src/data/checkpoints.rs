@@ -15,9 +15,7 @@ fn raised(damage: Damage) -> PyErr {
 #[pyfunction]
 pub fn table_entries<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyList>> {
     let entries = detach_if_large(py, data.len(), || table::entries(data)).map_err(raised)?;
-    paced_list(py, entries.into_iter(), |(key, value)| {
-        Ok((PyBytes::new(py, &key), PyBytes::new(py, &value)))
-    })
+    paced_list(py, entries, |(key, value)| Ok((PyBytes::new(py, &key), PyBytes::new(py, &value))))
 }
 
 /// Checks one tensor's bytes, which come in pieces.
