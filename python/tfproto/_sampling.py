@@ -21,10 +21,20 @@ RECORD_OVERHEAD = 48
 
 
 class Shuffle(NamedTuple):
-    """`deal` makes the shares, so all readers must hold the same one. `mix` orders one share."""
+    """The random choices of one reader's pass.
+
+    Attributes:
+        deal: Gives each rank its records, so all readers must hold the same one.
+        order: Orders a rank's records, so all its workers must hold the same one.
+        mix: Orders one worker's records.
+        is_repeat: Whether the epoch has had a pass. Workers may disagree on that, so it only
+            changes the order within their shares.
+    """
 
     deal: np.random.Generator
+    order: np.random.Generator
     mix: np.random.Generator
+    is_repeat: bool
 
 
 class Indexed:
@@ -37,13 +47,19 @@ class Indexed:
         return len(self.dataset)
 
     def batches(
-        self, share: WorkerShare, shuffle: Shuffle | None, parser: Parser, threads: int
+        self, share: WorkerShare, skip: int, shuffle: Shuffle | None, parser: Parser, threads: int
     ) -> Iterator[Any]:
+        """The share's batches after the first `skip`."""
         rows = share.positions()
         if shuffle:
-            rows = shuffle.deal.permutation(len(self))[rows]
-            shuffle.mix.shuffle(rows)
-        for size, alike in itertools.groupby(share.sizes.tolist()):
+            dealt = shuffle.deal.permutation(len(self))
+            shuffle.order.shuffle(dealt[share.of_rank])
+            rows = dealt[rows]
+            del dealt
+            if shuffle.is_repeat:
+                shuffle.mix.shuffle(rows)
+        rows = rows[share.sizes[:skip].sum() :]
+        for size, alike in itertools.groupby(share.sizes[skip:].tolist()):
             chosen, rows = np.split(rows, [size * len(list(alike))])
             selection = files(self.dataset.select(chosen.data), self.framing)
             with parser.read(selection, size, threads) as reader:
@@ -61,8 +77,9 @@ class Sequential:
         return sum(count for _, count in self.counts)
 
     def batches(
-        self, share: WorkerShare, shuffle: Shuffle | None, parser: Parser, threads: int
+        self, share: WorkerShare, skip: int, shuffle: Shuffle | None, parser: Parser, threads: int
     ) -> Iterator[Any]:
+        """The share's batches after the first `skip`."""
         counts = _shuffled(self.counts, shuffle.deal) if shuffle else self.counts
         start, total = share.offset, len(self)
         # The files form a ring. Turning it moves each stretch, which a single file needs.
@@ -74,7 +91,8 @@ class Sequential:
                 parts.append(self._read(path, max(start, 0), min(stop, count)))
             start, stop = start - count, stop - count
         found = self._mixed(parts, shuffle.mix) if shuffle else itertools.chain(*parts)
-        for size in share.sizes.tolist():
+        found = itertools.islice(found, int(share.sizes[:skip].sum()), None)
+        for size in share.sizes[skip:].tolist():
             yield parser.parse(list(itertools.islice(found, size)), threads)
 
     def _read(self, path: str, start: int, stop: int) -> Iterator[bytes]:

@@ -19,12 +19,14 @@ class WorkerShare:
         starts, stops: For each batch, the run of the row that it is drawn from.
         sizes: The size of each batch. Only the last can be smaller than its run.
         offset: How many records the shares before this one hold.
+        of_rank: The run of the row that this rank's workers share.
     """
 
     starts: Integers
     stops: Integers
     sizes: Integers
     offset: int
+    of_rank: slice
 
     def __len__(self) -> int:
         return int((self.stops - self.starts).sum())
@@ -73,4 +75,4 @@ class Split:
         mine = slice(worker, None, workers)
         offset = first + int(lengths[np.arange(steps) % workers < worker].sum())
         sizes = np.minimum(lengths[mine], self.batch_size)
-        return WorkerShare(bounds[:-1][mine], bounds[1:][mine], sizes, offset)
+        return WorkerShare(bounds[:-1][mine], bounds[1:][mine], sizes, offset, slice(first, last))

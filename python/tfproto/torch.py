@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from multiprocessing.context import get_spawning_popen
 from multiprocessing.reduction import ForkingPickler
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfproto import _sampling, _sources, examples
+from tfproto import _frameworks, _sampling, _sources, examples
 from tfproto._extras import require
 from tfproto._features import Ragged, Spec, flatten
 from tfproto._native.data import Parser
+from tfproto._passes import Clock, Pass, Plan, Position
 from tfproto._shares import Split
 from tfproto._sources import Framing
 
@@ -72,45 +74,139 @@ class ExampleDataset(torch.utils.data.IterableDataset[Any]):
         self._shuffle, self._drop_last = shuffle, drop_last
         self._given_place = _checked_place(rank, world_size)
         self._parent_place = (0, 1)
+        self._parent_driver: _frameworks.Driver | None = None
         files = _whole_files(paths)
-        buffer_size = _at_least(1, "buffer_size", buffer_size)
+        self._buffer_size = buffer_size = _at_least(1, "buffer_size", buffer_size)
         self._files = _sampling.open_files(files, framing, sequential, buffer_size)
         if spec is None and sequence is None:
             found = examples.survey(files, framing=framing)
             spec, sequence = found.spec(), found.sequence_spec() or None
         self._features, self._is_sequence = flatten(spec, sequence), sequence is not None
-        self._clock = _Clock()
+        self._records, self._names = len(self._files), _digest_of_names(files)
+        self._clock = Clock()
+        # The latest pass in this process, and a loaded one that has not started.
+        self._position: Position | None = None
+        self._loaded: Position | None = None
+        # Whether the user has called `set_epoch` since Accelerate last did.
+        self._is_chosen = False
+        # Whether Accelerate drives the latest pass, which it keeps ahead of the training loop.
+        self._is_read_ahead = False
 
     def set_epoch(self, epoch: int) -> None:
         """Deal the records out anew, and make the next order depend only on the seed and `epoch`.
 
         Call it on every rank or on none, before the pass starts.
         """
-        self._clock.set(_at_least(0, "epoch", epoch), self._place()[0])
+        epoch, (rank, ranks) = _at_least(0, "epoch", epoch), self._place()
+        _frameworks.refuse_second_split(ranks)
+        # Accelerate passes on its own count of passes, which starts at 0 again in a resumed run.
+        was_chosen, self._is_chosen = self._is_chosen, not _frameworks.accelerate_starts_pass()
+        if (was_chosen or self._loaded) and not self._is_chosen:
+            return
+        is_first = epoch == self._clock.epoch == 0
+        self._clock.set(epoch, rank)
+        self._position = None
+        if self._loaded and self._loaded.epoch != epoch:
+            self._loaded = None
+        if not is_first:
+            _frameworks.restart_lightning_pass()
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch that this process read, as a few numbers and strings.
+
+        Workers read ahead in their own processes. With them, use torchdata's `StatefulDataLoader`,
+        which calls this in each.
+        """
+        (workers, worker), rank = _worker(), self._place()[0]
+        if not (workers or self._loaded) and self._clock.is_read_by_workers(rank):
+            raise RuntimeError(
+                "only the DataLoader's workers know how far they have read: use torchdata's "
+                "StatefulDataLoader, and save the loader's state_dict()"
+            )
+        at = self._loaded or self._position
+        # A worker that has ended stays so, since the others may not have.
+        if at is None or (at.is_over and not workers):
+            at = self._clock.next_pass(rank, workers, worker)
+        elif at is self._position and self._is_read_ahead and not _frameworks.is_under_accelerate():
+            raise RuntimeError(
+                "Accelerate has read ahead of the training loop: set use_stateful_dataloader=True "
+                "in its DataLoaderConfiguration, and save the loader's state_dict()"
+            )
+        return self._plan().state(at)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass go on from `state`.
+
+        Raises:
+            ValueError: The state is from other files, other settings, or another number of ranks
+                or workers.
+        """
+        self._loaded = self._plan().position(state, *_worker())
 
     def __len__(self) -> int:
         return self._split().steps()
 
     def __iter__(self) -> Iterator[Any]:
         # Not a generator, since a pass must take its epoch when it starts.
-        info = torch.utils.data.get_worker_info()
-        worker, workers = (info.id, info.num_workers) if info else (0, 1)
-        rank = self._place()[0]
-        share = self._split().share(rank, worker, workers)
-        shuffle = None
-        if self._shuffle:
-            epoch, repeat = self._clock.start_pass(rank, rank * workers + worker, info is not None)
-            # The deal depends on the epoch alone, so no record is lost or doubled when ranks have
-            # seeds of their own, or one of them has made an extra pass.
-            mix = np.random.SeedSequence(self._seed, spawn_key=(epoch, repeat, rank, worker))
-            shuffle = _sampling.Shuffle(np.random.default_rng(epoch), np.random.default_rng(mix))
-        parser = Parser(self._features, self._is_sequence, Ragged)
-        batches = self._files.batches(share, shuffle, parser, torch.get_num_threads())
-        return map(_sent_by_pipe if info else _tensors, batches)
+        (workers, worker), (rank, ranks) = _worker(), self._place()
+        _frameworks.refuse_second_split(ranks)
+        at, self._loaded = self._loaded, None
+        if at and at.workers != workers:
+            raise ValueError(
+                "a state that is loaded into the dataset cannot be split over workers: use "
+                "torchdata's StatefulDataLoader, and load the loader's own state"
+            )
+        at = at or self._clock.next_pass(rank, workers, worker, self._driver().resumed_epoch)
+        return Pass(self._plan(), at, self._start)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A spawned worker is in no process group. Any other pickle may be loaded on any rank.
-        return self.__dict__ | {"_parent_place": self._place() if get_spawning_popen() else (0, 1)}
+        # A spawned worker is in no process group, and has none of its parent's stack. Any other
+        # pickle may be loaded on any rank.
+        if not get_spawning_popen():
+            return self.__dict__ | {"_parent_place": (0, 1), "_parent_driver": None}
+        place = self._place()
+        _frameworks.refuse_second_split(place[1])
+        return self.__dict__ | {"_parent_place": place, "_parent_driver": self._driver()}
+
+    def _start(self, at: Position) -> Iterator[Any]:
+        rank, dispatched = self._place()[0], self._driver().dispatched
+        at.batches = _frameworks.batches_used(at.batches, dispatched, at.workers)
+        share = self._split().share(rank, at.worker, max(at.workers, 1))
+        self._clock.start(at, rank)
+        self._position, self._is_read_ahead = at, _frameworks.is_under_accelerate()
+        shuffle = None
+        if self._shuffle:
+            # The deal depends on the epoch alone, so no record is lost or doubled when ranks have
+            # seeds of their own, or one of them has made an extra pass.
+            shuffle = _sampling.Shuffle(
+                deal=np.random.default_rng(at.epoch),
+                order=_generator(self._seed, at.epoch, rank),
+                mix=_generator(self._seed, at.epoch, at.repeat, rank, at.worker),
+                is_repeat=at.repeat > 0,
+            )
+        parser = Parser(self._features, self._is_sequence, Ragged)
+        batches = self._files.batches(share, at.batches, shuffle, parser, torch.get_num_threads())
+        ragged = _frameworks.GuardedRagged if dispatched else Ragged
+        tensors = (_tensors(batch, ragged) for batch in batches)
+        return map(_sent_by_pipe, tensors) if at.workers else tensors
+
+    def _driver(self) -> _frameworks.Driver:
+        return self._parent_driver or _frameworks.driver()
+
+    def _plan(self) -> Plan:
+        rank, ranks = self._place()
+        is_sequential = isinstance(self._files, _sampling.Sequential)
+        settings: dict[str, int | str] = {
+            "records": self._records,
+            "files": self._names,
+            "batch_size": self._batch_size,
+            "shuffle": bool(self._shuffle),
+            "drop_last": bool(self._drop_last),
+            "world_size": int(ranks),
+            "sequential": is_sequential,
+            "buffer_size": self._buffer_size if is_sequential and self._shuffle else 0,
+        }
+        return Plan(settings, int(rank), self._seed, self._driver().is_past_state)
 
     def _place(self) -> tuple[int, int]:
         if self._given_place:
@@ -120,42 +216,23 @@ class ExampleDataset(torch.utils.data.IterableDataset[Any]):
         return self._parent_place
 
     def _split(self) -> Split:
-        return Split(len(self._files), self._batch_size, self._drop_last, self._place()[1])
+        return Split(self._records, self._batch_size, self._drop_last, self._place()[1])
 
 
-class _Clock:
-    """The epoch, and how many passes it has had.
+def _worker() -> tuple[int, int]:
+    """How many workers the loader has, and which this is. Outside a worker, both are 0."""
+    info = torch.utils.data.get_worker_info()
+    return (info.num_workers, info.id) if info else (0, 0)
 
-    Workers hold copies of a dataset, so both cross between processes in shared memory. Ranks that
-    one parent started share that memory too, so each writer has a row of its own. A row carries the
-    number of the `set` call that it belongs to.
-    """
 
-    ROWS = 1024
+def _generator(seed: int, *key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
-    def __init__(self) -> None:
-        self.calls, self.epoch, self.is_persistent = 0, 0, False
-        self.shared = torch.zeros((2, self.ROWS, 2), dtype=torch.int64).share_memory_()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self.shared.share_memory_()
-
-    def set(self, epoch: int, rank: int) -> None:
-        self.calls, self.epoch = self.calls + 1, epoch
-        self.shared.numpy()[0, rank % self.ROWS] = self.calls, epoch
-
-    def start_pass(self, rank: int, reader: int, in_worker: bool) -> tuple[int, int]:
-        epochs, passes = self.shared.numpy()
-        # A new worker's copy is current, even if the parent has moved on while it started up.
-        if self.is_persistent:
-            latest = tuple(epochs[rank % self.ROWS].tolist())
-            self.calls, self.epoch = max((self.calls, self.epoch), latest)
-        self.is_persistent = in_worker
-        calls, count = passes[reader % self.ROWS].tolist()
-        repeat = count if calls == self.calls else 0
-        passes[reader % self.ROWS] = self.calls, repeat + 1
-        return self.epoch, repeat
+def _digest_of_names(files: list[str]) -> str:
+    """Folders are left out, since a resumed run may have the files mounted elsewhere."""
+    names = "/".join(map(os.path.basename, files))
+    return hashlib.sha256(os.fsencode(names)).hexdigest()[:16]
 
 
 def _at_least(least: int, name: str, value: int) -> int:
@@ -182,13 +259,14 @@ def _whole_files(paths: Any) -> list[str]:
     return files
 
 
-def _tensors(value: Any) -> Any:
+def _tensors(value: Any, ragged: type[Ragged]) -> Any:
     """`value` with a tensor over the memory of each numeric array."""
     if isinstance(value, np.ndarray):
         return value if value.dtype.hasobject else torch.from_numpy(value)
     if isinstance(value, dict):
-        return {name: _tensors(item) for name, item in value.items()}
-    return Ragged(*map(_tensors, value)) if isinstance(value, Ragged) else (*map(_tensors, value),)
+        return {name: _tensors(item, ragged) for name, item in value.items()}
+    parts = [_tensors(part, ragged) for part in value]
+    return ragged(*parts) if isinstance(value, Ragged) else tuple(parts)
 
 
 class _WorkerBatch(dict[str, Any]):
@@ -200,7 +278,6 @@ class _WorkerBatch(dict[str, Any]):
 
 
 def _sent_by_pipe(batch: Any) -> Any:
-    batch = _tensors(batch)
     return _WorkerBatch(batch) if isinstance(batch, dict) else (*map(_WorkerBatch, batch),)
 
 
@@ -226,8 +303,8 @@ def _from_bytes(data: bytes, sent: str, dtype: str, shape: tuple[int, ...]) -> t
 
 
 def _inlined(value: Any) -> Any:
-    if type(value) is Ragged:
-        return Ragged(*map(_inlined, value))
+    if type(value) in (Ragged, _frameworks.GuardedRagged):
+        return type(value)(*map(_inlined, value))
     # A `collate_fn` may have put anything into the batch.
     is_plain = (
         type(value) is torch.Tensor

@@ -14,39 +14,15 @@ from torch.utils.data import DataLoader
 import tfproto
 from support.docs import run_page
 from support.records import example, features_of, framed, sequence_example
+from support.torch_data import SPEC, batches, ids, loader, shards
 from tfproto import examples, records
-from tfproto.examples import FixedLenFeature, FixedLenSequenceFeature, Ragged, VarLenFeature
+from tfproto.examples import FixedLenSequenceFeature, Ragged, VarLenFeature
 from tfproto.messages import Example
 from tfproto.torch import ExampleDataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
-SPEC = {"id": FixedLenFeature([], "int64")}
 ANY_FILES = pytest.mark.parametrize("compression", [None, "gzip"])
-
-
-def shards(folder, counts, compression=None):
-    """Files whose records are numbered from 0."""
-    paths = [folder / f"shard-{at}" for at in range(len(counts))]
-    bounds = itertools.pairwise(itertools.accumulate(counts, initial=0))
-    for path, (start, stop) in zip(paths, bounds, strict=True):
-        examples.write(path, {"id": np.arange(start, stop)}, compression=compression)
-    return paths
-
-
-def loader(dataset, workers=0, start="fork", **options):
-    context = start if workers else None
-    return DataLoader(
-        dataset, batch_size=None, num_workers=workers, multiprocessing_context=context, **options
-    )
-
-
-def batches(source):
-    return [batch["id"].tolist() for batch in source]
-
-
-def ids(source):
-    return list(itertools.chain(*batches(source)))
 
 
 @ANY_FILES
@@ -323,3 +299,21 @@ def test_epochs_move_the_shares_of_one_compressed_file(tmp_path):
         assert sorted(first + second) == list(range(100))
         seen.update(first)
     assert len(seen) == 100
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_the_order_of_an_epoch_is_the_same_with_any_number_of_workers(tmp_path, drop_last):
+    options = {"batch_size": 4, "shuffle": True, "drop_last": drop_last, "rank": 1, "world_size": 2}
+    dataset = ExampleDataset(shards(tmp_path, [60, 43]), SPEC, **options)
+    orders = []
+    for workers in (0, 2, 3):
+        dataset.set_epoch(4)
+        orders.append(ids(loader(dataset, workers)))
+    assert orders[0] == orders[1] == orders[2] != sorted(orders[0])
+
+
+def test_the_default_device_does_not_matter(tmp_path):
+    with torch.device("meta"):
+        dataset = ExampleDataset(shards(tmp_path, [9]), SPEC, batch_size=4, shuffle=True)
+        dataset.set_epoch(1)
+    assert sorted(ids(dataset)) == list(range(9))
