@@ -25,18 +25,31 @@ from tfproto._native import (
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tfproto._arrow import to_arrow
+    from tfproto._differences import Difference
     from tfproto._enums import Enum
-    from tfproto._files import load, save
+    from tfproto._io.checking import Verdict, check
+    from tfproto._io.comparing import diff
+    from tfproto._io.converting import convert
+    from tfproto._io.detection import Detection
+    from tfproto._io.inputs import detect
+    from tfproto._io.messages import load, save
     from tfproto._schema import Schema
     from tfproto._unknown import UnknownField, UnknownFieldSet
 else:
     _IMPORTED_ON_USE = {
+        "Detection": "_io.detection",
+        "Difference": "_differences",
         "Enum": "_enums",
         "Schema": "_schema",
         "UnknownField": "_unknown",
         "UnknownFieldSet": "_unknown",
-        "load": "_files",
-        "save": "_files",
+        "Verdict": "_io.checking",
+        "check": "_io.checking",
+        "convert": "_io.converting",
+        "detect": "_io.inputs",
+        "diff": "_io.comparing",
+        "load": "_io.messages",
+        "save": "_io.messages",
         "to_arrow": "_arrow",
     }
 
@@ -58,6 +71,8 @@ __all__ = [
     "Builder",
     "CorruptRecordError",
     "DecodeError",
+    "Detection",
+    "Difference",
     "EncodeError",
     "Enum",
     "EnumDescriptor",
@@ -73,7 +88,12 @@ __all__ = [
     "UnknownField",
     "UnknownFieldSet",
     "Update",
+    "Verdict",
     "__version__",
+    "check",
+    "convert",
+    "detect",
+    "diff",
     "load",
     "message_type",
     "save",

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tfproto import _sources
+from tfproto._io import feeds
+from tfproto._io.feeds import Framing, OnDamage, Paths, Records
+from tfproto._io.paths import StorageOptions
 from tfproto._native import Message
 from tfproto._native.data import Columns, Table
-from tfproto._sources import Framing, Paths, Records
 
 
 def columns(type: type[Message], fields: Iterable[str] | None) -> Columns:
@@ -23,6 +24,8 @@ def to_arrow(
     fields: Iterable[str] | None = None,
     framing: Framing = "tfrecord",
     threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Table:
     """An Arrow table with a row for each message and a column for each field.
 
@@ -32,5 +35,7 @@ def to_arrow(
         fields: The columns to make, in order. `"a.b"` picks within a nested message.
         framing: How files are framed.
         threads: The most threads to use.
+        on_damage, storage_options: For files, as in `records.read`.
     """
-    return columns(type, fields).table(_sources.files_or_records(source, framing), threads)
+    records = feeds.files_or_records(source, framing, on_damage, storage_options)
+    return columns(type, fields).table(records, threads)

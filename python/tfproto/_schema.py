@@ -51,8 +51,9 @@ class Schema(Mapping[str, Any]):
         try:
             return cls(SchemaTypes.compile(names, folders))
         except SchemaError as error:
-            if str(error).endswith("which was not found"):
-                error.args = (f"{error} in {folders}; add its folder to those to include",)
+            if error.kind == "missing_import":
+                error.reason += f" in {folders}"
+                error.hint = "add its folder to those to include"
             raise
 
     @property

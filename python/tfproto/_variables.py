@@ -3,57 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import itertools
-import os
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Literal
 
 from tfproto import _bundle, _restoring
+from tfproto._differences import Difference
 from tfproto._errors import DecodeError
+from tfproto._io.paths import look
+from tfproto._io.sources import PIECE, Location
 from tfproto._restoring import OBJECT_GRAPH
 from tfproto.messages import DataType, SavedModel, TrackableObjectGraph
 
-# How many bytes of a file are held at a time.
-PIECE = 1 << 20
 ASSET_FOLDERS = ("assets", "assets.extra")
 
 
-def _open(path: str) -> BinaryIO:
-    return open(path, "rb")
-
-
-def _size(path: str) -> int:
-    return os.path.getsize(path)
-
-
-def _list(folder: str) -> list[str]:
-    """The files at any depth, relative to `folder` and with `/`. A missing folder has none."""
-    found = []
-    for name in os.listdir(folder) if os.path.isdir(folder) else []:
-        path = os.path.join(folder, name)
-        found += [f"{name}/{inner}" for inner in _list(path)] if os.path.isdir(path) else [name]
+def _files_in(folder: Location, prefix: str) -> dict[str, Location]:
+    """The files at any depth, by their paths from `folder`, after `prefix`."""
+    found: dict[str, Location] = {}
+    for child in folder.children():
+        key = prefix + child.basename
+        found |= _files_in(child, f"{key}/") if child.kind == "folder" else {key: child}
     return found
 
 
-class Difference(NamedTuple):
-    """`key` is a key of the checkpoint, or an asset's path in the model's folder.
-
-    `name` is the variable's own name where the checkpoint records one, and otherwise the key.
-    """
-
-    kind: Literal["variable", "asset"]
-    key: str
-    name: str
-    change: Literal["added", "removed", "changed"]
-
-    def __str__(self) -> str:
-        sign = {"added": "+", "removed": "-", "changed": "~"}[self.change]
-        key = "" if self.key == self.name else f" (key {self.key!r})"
-        return f"{sign} {self.kind} {self.name!r}{key}: {self.change}"
-
-
-def verify(folder: str, model: SavedModel) -> None:
+def verify(folder: Location, model: SavedModel) -> None:
     """Reads every variable of `model`, which is in `folder`. Raises `DecodeError` for damage."""
     checkpoint, needed = _Checkpoint(folder), _restoring.restored_keys(model)
     if not checkpoint.exists and (needed or _restoring.has_variable_objects(model)):
@@ -64,7 +40,7 @@ def verify(folder: str, model: SavedModel) -> None:
         checkpoint.read(key, lambda piece: None)
 
 
-def differences(old: str, new: str) -> Iterator[Difference]:
+def differences(old: Location, new: Location) -> Iterator[Difference]:
     """The variables and assets that differ between two folders, bit for bit.
 
     A damaged variable has no value to compare, and raises `DecodeError`.
@@ -77,11 +53,13 @@ def differences(old: str, new: str) -> Iterator[Difference]:
             break
         if change := _change(before.identity(key), after.identity(key)):
             is_same = False
-            yield Difference("variable", key, names.get(key, key), change)
+            name = names.get(key, key)
+            path = f"variable {name!r}" + f" (key {key!r})" * (key != name)
+            yield Difference(change, path, None, None, change)
     had, has = _assets(old), _assets(new)
     for key in sorted(had | has):
         if change := _change(had.get(key), has.get(key)):
-            yield Difference("asset", key, key, change)
+            yield Difference(change, f"asset {key!r}", None, None, change)
 
 
 def _change(old: object, new: object) -> Literal["added", "removed", "changed"] | None:
@@ -90,20 +68,20 @@ def _change(old: object, new: object) -> Literal["added", "removed", "changed"] 
     return "added" if old is None else "removed" if new is None else "changed"
 
 
-def _assets(folder: str) -> dict[str, bytes]:
+def _assets(folder: Location) -> dict[str, bytes]:
     """A digest of each asset."""
     found = {}
-    for key in (f"{top}/{name}" for top in ASSET_FOLDERS for name in _list(f"{folder}/{top}")):
-        digest = hashlib.sha256()
-        with _open(f"{folder}/{key}") as file:
-            while piece := file.read(PIECE):
-                digest.update(piece)
-        found[key] = digest.digest()
+    for top in folder.children():
+        if top.basename not in ASSET_FOLDERS or top.kind != "folder":
+            continue
+        for key, asset in _files_in(top, f"{top.basename}/").items():
+            with asset.open() as file:
+                found[key] = hashlib.file_digest(file, "sha256").digest()
     return found
 
 
 def _damage(file: str, reason: str) -> DecodeError:
-    return DecodeError(f"{file!r}: {reason}", file=file)
+    return DecodeError(f"{file!r}: {reason}", kind="corrupt", file=file)
 
 
 @contextlib.contextmanager
@@ -117,33 +95,30 @@ def _blaming(file: str, key: str | None = None) -> Iterator[None]:
 class _Checkpoint:
     """A model's variables. With no index, it has no tensors."""
 
-    def __init__(self, folder: str) -> None:
-        inner = f"{folder.removesuffix('/')}/variables"
-        self.prefix, self.index = f"{inner}/variables", f"{inner}/variables.index"
-        self.files = {f"{inner}/{name}" for name in _list(inner)}
-        self.exists = self.index in self.files
+    def __init__(self, folder: Location) -> None:
+        inner = folder.child("variables")
+        self._file = functools.cache(lambda suffix: inner.child(f"variables{suffix}"))
+        self.index, self.exists = self._file(".index").name, bool(look(self._file(".index")))
         self.tensors: dict[str, _bundle.Tensor] = {}
         if self.exists:
-            with _open(self.index) as file, _blaming(self.index):
-                self.tensors = _bundle.tensors(file.read())
+            with _blaming(self.index):
+                self.tensors = _bundle.tensors(self._file(".index").whole(None) or b"")
 
     def read(self, key: str, take: Callable[[bytes], object]) -> None:
         """Gives `take` a tensor's stored bytes in pieces. They are sound if this returns."""
         for part in self.tensors[key].parts:
-            path, start = self.prefix + part.suffix, part.entry.offset
+            file, start = self._file(part.suffix), part.entry.offset
             with _blaming(self.index, key):
                 check, end = part.check(), start + part.entry.size
-            with _blaming(path, key):
-                if path not in self.files:
+            with _blaming(file.name, key):
+                if not look(file):
                     raise DecodeError("the file is missing")
-                if (size := _size(path)) < end:
+                if (size := file.size()) < end:
                     raise DecodeError(f"it ends at byte {end:,}, but the file has only {size:,}")
-                with _open(path) as file:
-                    file.seek(start)
-                    while start < end and (piece := file.read(min(PIECE, end - start))):
-                        check.update(piece)
-                        take(piece)
-                        start += len(piece)
+                while start < end and (piece := file.read_at(start, min(PIECE, end - start))):
+                    check.update(piece)
+                    take(piece)
+                    start += len(piece)
                 check.finish()
 
     def identity(self, key: str) -> object:

@@ -1,7 +1,8 @@
 """`Example` and `SequenceExample` records to and from NumPy and Arrow, with no message objects.
 
-`paths` is as in `tfproto.records`. `threads` is the most threads to use, and never changes a
-result. A record that does not fit the spec raises a `DecodeError` that names it and the feature.
+`paths`, `on_damage` and `storage_options` are as in `tfproto.records`. `threads` is the most
+threads to use, and never changes a result. A record that does not fit the spec raises a
+`DecodeError` that names it and the feature.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from tfproto import _batches, _sources
+from tfproto import _batches
 from tfproto._batches import Each
 from tfproto._features import (
     Dtype,
@@ -21,10 +22,14 @@ from tfproto._features import (
     VarLenFeature,
     flatten,
 )
+from tfproto._io import feeds
+from tfproto._io.feeds import Framing, OnDamage, Paths, Records
+from tfproto._io.paths import StorageOptions
+from tfproto._io.shards import split_for
+from tfproto._io.targets import Destination
+from tfproto._io.writing import Compression, writing
 from tfproto._native import data as native
 from tfproto._native.data import Reader, Table
-from tfproto._sources import Framing, Paths, Records
-from tfproto._writing import Compression, Target, writing
 
 __all__ = [
     "FeatureStats",
@@ -116,22 +121,28 @@ def _survey(source: native.Files | Records, threads: int | None) -> Survey:
 
 
 def survey(
-    source: Paths | Records, *, framing: Framing = "tfrecord", threads: int | None = None
+    source: Paths | Records,
+    *,
+    framing: Framing = "tfrecord",
+    threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Survey:
     """Read every record, and say which features there are. One with two kinds is an error."""
-    return _survey(_sources.files_or_records(source, framing), threads)
+    return _survey(feeds.files_or_records(source, framing, on_damage, storage_options), threads)
 
 
 def infer_spec(
-    source: Paths | Records, *, framing: Framing = "tfrecord", threads: int | None = None
+    source: Paths | Records,
+    *,
+    framing: Framing = "tfrecord",
+    threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> dict[str, Feature]:
     """A spec that fits every record. For `SequenceExample`s it is that of the context."""
-    return survey(source, framing=framing, threads=threads).spec()
-
-
-def _surveyed(paths: Paths, framing: Framing, threads: int | None) -> tuple[native.Files, Survey]:
-    with _sources.first_pass(paths, framing) as files:
-        return files, _survey(files, threads)
+    records = feeds.files_or_records(source, framing, on_damage, storage_options)
+    return _survey(records, threads).spec()
 
 
 def parse(buffers: Records, spec: Spec, *, threads: int | None = None) -> Batch:
@@ -163,18 +174,21 @@ def read(
     batch_size: int = 4096,
     framing: Framing = "tfrecord",
     threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Reader[Batch]:
     """Iterate over batches like those of `parse`. Only the last may be short.
 
     Without a spec, the files are first read once to infer it.
     """
     if spec is None:
-        files, found = _surveyed(paths, framing, threads)
+        first, files = feeds.two_passes(paths, framing, on_damage, storage_options)
+        found = _survey(first, threads)
         if found.feature_lists:
             raise ValueError("the records have feature lists: use read_sequence, or give a spec")
         spec = found.spec()
     else:
-        files = _sources.files(paths, framing)
+        files = feeds.files(paths, framing, on_damage, storage_options)
     return native.Parser(flatten(spec), False, Ragged).read(files, batch_size, threads)
 
 
@@ -186,13 +200,16 @@ def read_sequence(
     batch_size: int = 4096,
     framing: Framing = "tfrecord",
     threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Reader[SequenceBatch]:
     """Iterate over batches like those of `parse_sequence`. With neither spec, both are inferred."""
     if context is None and sequence is None:
-        files, found = _surveyed(paths, framing, threads)
+        first, files = feeds.two_passes(paths, framing, on_damage, storage_options)
+        found = _survey(first, threads)
         context, sequence = found.spec(), found.sequence_spec()
     else:
-        files = _sources.files(paths, framing)
+        files = feeds.files(paths, framing, on_damage, storage_options)
     return native.Parser(flatten(context, sequence), True, Ragged).read(files, batch_size, threads)
 
 
@@ -203,6 +220,8 @@ def to_arrow(
     *,
     framing: Framing = "tfrecord",
     threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Table:
     """An Arrow table with a row for each record and a column for each feature.
 
@@ -210,7 +229,7 @@ def to_arrow(
     picks features, and makes plain columns of the scalars. Feature lists go into a struct column,
     `feature_lists`, and `sequence` is their spec.
     """
-    records = _sources.files_or_records(source, framing)
+    records = feeds.files_or_records(source, framing, on_damage, storage_options)
     if spec is None and sequence is None:
         return native.examples_to_table(records, threads)
     columns = native.Columns.of_examples(flatten(spec, sequence), bool(sequence))
@@ -225,30 +244,36 @@ def read_arrow(
     batch_size: int = 4096,
     framing: Framing = "tfrecord",
     threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Reader[Table]:
     """Iterate over tables like that of `to_arrow`, of `batch_size` rows and one schema.
 
     With no spec, the files are first read once to find their features.
     """
     if spec is None and sequence is None:
-        files, found = _surveyed(paths, framing, threads)
+        first, files = feeds.two_passes(paths, framing, on_damage, storage_options)
+        found = _survey(first, threads)
         spec = {name: _ragged(stats) for name, stats in found.features.items()}
         sequence = {name: _ragged(stats) for name, stats in found.feature_lists.items()}
     else:
-        files = _sources.files(paths, framing)
+        files = feeds.files(paths, framing, on_damage, storage_options)
     columns = native.Columns.of_examples(flatten(spec, sequence), bool(sequence))
     return columns.read(files, batch_size, threads)
 
 
 def write(
-    path: Target,
+    path: Destination,
     columns: Mapping[str, Any] | ArrowTable | Iterable[Mapping[str, Any] | ArrowTable],
     *,
     each: Each | None = None,
     round_floats: bool = False,
     framing: Framing = "tfrecord",
-    compression: Compression = None,
+    compression: Compression = "infer",
+    shards: int | None = None,
+    shard_size: int | None = None,
     threads: int | None = None,
+    storage_options: StorageOptions = None,
 ) -> int:
     """Write an `Example` for each row, and return how many there were.
 
@@ -258,6 +283,7 @@ def write(
     rounded. With a dict or struct column `feature_lists`, rows are `SequenceExample`s.
     """
     batches = _batches.of(columns, each)
-    with writing(path, framing, compression) as writer:
+    split = split_for(shards, shard_size)
+    with writing(path, framing, compression, storage_options, split) as writer:
         _batches.write(writer, batches, round_floats, threads)
     return writer.count

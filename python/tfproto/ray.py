@@ -9,15 +9,17 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tfproto import _arrow, examples, records
 from tfproto._errors import DecodeError
 from tfproto._extras import require
 from tfproto._features import Spec, VarLenFeature, flatten
+from tfproto._io import feeds
+from tfproto._io.feeds import Framing, OnDamage
+from tfproto._io.paths import Locator, StorageOptions, has_pattern, is_shard_set, record_files
+from tfproto._io.sources import LocalPath
 from tfproto._native import Message
-from tfproto._sources import Framing
-from tfproto._writing import Compression
 from tfproto.examples import FeatureStats, Survey
 
 if TYPE_CHECKING:
@@ -31,8 +33,8 @@ else:
 __all__ = ["read_examples", "read_messages", "write_examples"]
 
 _Path: TypeAlias = str | os.PathLike[str]
-# Turns an open file into Arrow tables.
-_Convert: TypeAlias = Callable[[Any], Iterable[Any]]
+# Turns an open file into Arrow tables. It takes `on_damage`.
+_Convert: TypeAlias = Callable[..., Iterable[Any]]
 
 _SUFFIXES = {None: "", "gzip": ".gz", "zlib": ".zz"}
 
@@ -44,31 +46,37 @@ def read_examples(
     *,
     batch_size: int = 1024,
     framing: Framing = "tfrecord",
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
     **options: Any,
 ) -> ray_data.Dataset:
     """A dataset with a row for each `Example` or `SequenceExample`, as `examples.to_arrow` has it.
 
     Args:
-        paths: Files, folders or URIs, as in Ray's own readers.
+        paths: Files, folders or URIs, as in Ray's own readers, or globs and `name@N`.
         spec, sequence: The features and the feature lists to read. With neither, the cluster first
             reads every file to infer them, so that all blocks have one schema.
         batch_size: How many records are decoded at a time. Ray joins them into blocks.
         framing: How the files are framed.
+        on_damage: With it, the cluster first reads every file. It is called in this process with
+            each `DecodeError`, and the dataset leaves out those records.
+        storage_options: With them, a URL is opened by fsspec and not by Ray's own file systems.
         options: Those of `ray.data.datasource.FileBasedDatasource`, such as `filesystem`,
             and of `ray.data.read_datasource`, such as `override_num_blocks`.
     """
     flatten(spec, sequence)  # A bad spec fails here, and not in every task.
     file_options, options = _split(options, ray_data.datasource.FileBasedDatasource)
-    files = TFProtoDatasource(paths, **file_options)
+    files = TFProtoDatasource(paths, storage_options, file_options)
     if spec is None and sequence is None:
-        found = _survey(files, framing, options)
+        found = _survey(files, framing, on_damage is not None, options)
         spec = found.spec()
         sequence = {
             name: VarLenFeature(stats.dtype or "bytes")
             for name, stats in found.feature_lists.items()
         }
     read = partial(examples.read_arrow, spec=spec, sequence=sequence)
-    return files.read(partial(read, batch_size=batch_size, framing=framing, threads=1), options)
+    read = partial(read, batch_size=batch_size, framing=framing, threads=1)
+    return files.read(_past_damage(files, read, on_damage, options), options)
 
 
 def read_messages(
@@ -78,6 +86,8 @@ def read_messages(
     fields: Iterable[str] | None = None,
     batch_size: int = 1024,
     framing: Framing = "tfrecord",
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
     **options: Any,
 ) -> ray_data.Dataset:
     """A dataset with a row for each message of `type`, as `tfproto.to_arrow` has it.
@@ -89,8 +99,9 @@ def read_messages(
     _arrow.columns(type, fields)  # A bad type or field fails here, and not in every task.
     file_options, options = _split(options, ray_data.datasource.FileBasedDatasource)
     read = partial(_read_like, prototype=type.default_instance(), fields=fields)
-    files = TFProtoDatasource(paths, **file_options)
-    return files.read(partial(read, batch_size=batch_size, framing=framing, threads=1), options)
+    files = TFProtoDatasource(paths, storage_options, file_options)
+    read = partial(read, batch_size=batch_size, framing=framing, threads=1)
+    return files.read(_past_damage(files, read, on_damage, options), options)
 
 
 def write_examples(
@@ -99,7 +110,8 @@ def write_examples(
     *,
     round_floats: bool = False,
     framing: Framing = "tfrecord",
-    compression: Compression = None,
+    compression: Literal["gzip", "zlib"] | None = None,
+    storage_options: StorageOptions = None,
     **options: Any,
 ) -> None:
     """Write an `Example` for each row into files in the folder `path`, as `examples.write` does.
@@ -117,6 +129,8 @@ def write_examples(
         threads=1,
     )
     options, file_options = _split(options, dataset.write_datasink)
+    if storage_options is not None:
+        (path,), file_options = _for_ray([os.fspath(path)], storage_options, file_options, False)
     sink = TFProtoDatasink(path, write, framing + _SUFFIXES[compression], file_options)
     dataset.write_datasink(sink, **options)
 
@@ -128,13 +142,50 @@ def _split(options: dict[str, Any], taker: Any) -> tuple[dict[str, Any], dict[st
     return taken, {name: value for name, value in options.items() if name not in names}
 
 
+def _for_ray(
+    paths: list[str], storage_options: StorageOptions, options: dict[str, Any], expands: bool
+) -> tuple[list[str], dict[str, Any]]:
+    """Paths and options for Ray, which knows neither patterns nor fsspec's options."""
+    if options.get("filesystem") is not None:
+        if storage_options is not None:
+            raise TypeError("give a filesystem or storage_options, not both")
+        return paths, options
+    found, locator = [], Locator(storage_options)
+    for path in paths:
+        # In a web address, `?` starts the query.
+        is_set = has_pattern(
+            path.partition("?")[0] if path.startswith("http") else path
+        ) or is_shard_set(path)
+        if storage_options is None and not is_set:
+            found.append(path)
+            continue
+        location = locator.locate(path)
+        files: list[Any] = record_files(location) if expands else [location]
+        if storage_options is None or isinstance(location, LocalPath):
+            found += [file.address for file in files]
+        else:
+            found += [file.found()[1] for file in files]
+            options = options | {"filesystem": files[0].found()[0]}
+    return found, options
+
+
 # Ray shows the names of these two classes in its plans and its statistics.
 class TFProtoDatasource(ray_data.datasource.FileBasedDatasource):
     _convert: _Convert
 
-    def __init__(self, paths: _Path | Iterable[_Path], **options: Any) -> None:
+    def __init__(
+        self,
+        paths: _Path | Iterable[_Path],
+        storage_options: StorageOptions,
+        options: dict[str, Any],
+    ) -> None:
+        if options.get("schema") is not None:
+            raise TypeError("the columns come from the spec or the type, so schema= has no effect")
         listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-        super().__init__([os.fspath(path) for path in listed], **options)
+        found, options = _for_ray(
+            [os.fspath(path) for path in listed], storage_options, options, True
+        )
+        super().__init__(found, **options)
 
     def read(self, convert: _Convert, options: dict[str, Any]) -> ray_data.Dataset:
         # `read_datasource` would drop a misspelt option without a word.
@@ -190,16 +241,45 @@ def _read_like(file: Any, prototype: Message, **options: Any) -> Iterator[Any]:
     return records.read_arrow(file, type(prototype), **options)
 
 
-def _survey_file(file: Any, framing: Framing) -> Iterator[dict[str, list[bytes]]]:
-    found = examples.survey(file, framing=framing, threads=1)
-    yield {"tfproto_survey": [pickle.dumps((file.name, found))]}
+def _on_each_file(
+    files: TFProtoDatasource, function: Callable[[Any], Any], options: dict[str, Any]
+) -> list[tuple[str, Any]]:
+    """Runs `function` on the cluster. Gives each file's name and result, sorted."""
+
+    def as_table(file: Any) -> Iterator[dict[str, list[bytes]]]:
+        yield {"tfproto_result": [pickle.dumps((file.name, function(file)))]}
+
+    rows = files.read(as_table, options).iter_rows()
+    return sorted((pickle.loads(row["tfproto_result"]) for row in rows), key=lambda pair: pair[0])
 
 
-def _survey(files: TFProtoDatasource, framing: Framing, options: dict[str, Any]) -> Survey:
-    rows = files.read(partial(_survey_file, framing=framing), options).iter_rows()
-    found: list[tuple[str, Survey]] = sorted(
-        (pickle.loads(row["tfproto_survey"]) for row in rows), key=lambda pair: pair[0]
-    )
+def _past_damage(
+    files: TFProtoDatasource, read: _Convert, on_damage: OnDamage, options: dict[str, Any]
+) -> _Convert:
+    """Reports the damage here, since what a function notes in a task would be lost with it."""
+    if on_damage is None:
+        return read
+
+    def errors_in(file: Any) -> list[DecodeError]:
+        errors: list[DecodeError] = []
+        for _ in read(file, on_damage=errors.append):
+            pass
+        return errors
+
+    offsets = {}
+    for name, errors in _on_each_file(files, errors_in, options):
+        offsets[name] = {error.offset for error in errors}
+        for error in errors:
+            on_damage(error)
+    return lambda file: read(file, on_damage=feeds.only_at(offsets.get(file.name, ())))
+
+
+def _survey(
+    files: TFProtoDatasource, framing: Framing, skips_damage: bool, options: dict[str, Any]
+) -> Survey:
+    on_damage = (lambda _: None) if skips_damage else None
+    survey = partial(examples.survey, framing=framing, threads=1, on_damage=on_damage)
+    found: list[tuple[str, Survey]] = _on_each_file(files, survey, options)
     return Survey(
         sum(survey.records for _, survey in found),
         _merged((path, survey.features) for path, survey in found),
@@ -223,6 +303,7 @@ def _merged(files: Iterable[tuple[str, dict[str, FeatureStats]]]) -> dict[str, F
                 raise DecodeError(
                     f"feature {name!r} is {old.dtype} in {first_file[name]!r}, "
                     f"but {new.dtype} in {path!r}",
+                    kind="unfit",
                     file=path,
                 )
     return dict(sorted(total.items()))

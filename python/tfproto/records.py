@@ -1,26 +1,34 @@
-"""Files of records: TFRecord or length-delimited, and plain, gzip or zlib.
+"""Files of records: TFRecord or length-delimited, and plain or compressed.
 
-`paths` is a path, a glob, an open binary stream, or a list of those. Compression is found from the
-content, and every checksum is checked.
+`paths` is a path, an fsspec URL, a glob, a folder, `name@N` for a set of shards, an open binary
+stream, or a list of those. `storage_options` goes to the file system of a URL. Compression is found
+from the content, and every checksum is checked.
 """
 
 from __future__ import annotations
 
-import contextlib
-import os
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypeVar, overload
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import Any, Generic, SupportsIndex, TypeVar, overload
 
-from tfproto import _arrow, _sources
+from tfproto import _arrow
+from tfproto._io import feeds, indexing
+from tfproto._io.feeds import (
+    MAX_RECORD_SIZE,
+    File,
+    Framing,
+    OnDamage,
+    Paths,
+    Records,
+    Selection,
+    Share,
+)
+from tfproto._io.paths import Locator, StorageOptions
+from tfproto._io.shards import split_for
+from tfproto._io.sources import Location
+from tfproto._io.targets import Destination
+from tfproto._io.writing import Compression, Writer, sharding, writing
 from tfproto._native import Message
 from tfproto._native.data import Index, Reader, Table
-from tfproto._sources import MAX_RECORD_SIZE, File, Framing, Paths, Records, Selection, Share
-from tfproto._writing import Compression, Target, writing
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 __all__ = [
     "Dataset",
@@ -29,6 +37,7 @@ __all__ = [
     "Share",
     "Table",
     "Writer",
+    "count",
     "read",
     "read_arrow",
     "write",
@@ -37,14 +46,28 @@ __all__ = [
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
+_PICKLE_FORMAT = 2
+
 
 @overload
 def read(
-    paths: Paths, type: None = None, *, framing: Framing = ..., max_record_size: int = ...
+    paths: Paths,
+    type: None = None,
+    *,
+    framing: Framing = ...,
+    max_record_size: int = ...,
+    on_damage: OnDamage = ...,
+    storage_options: StorageOptions = ...,
 ) -> Reader[bytes]: ...
 @overload
 def read(
-    paths: Paths, type: type[M], *, framing: Framing = ..., max_record_size: int = ...
+    paths: Paths,
+    type: type[M],
+    *,
+    framing: Framing = ...,
+    max_record_size: int = ...,
+    on_damage: OnDamage = ...,
+    storage_options: StorageOptions = ...,
 ) -> Reader[M]: ...
 def read(
     paths: Paths,
@@ -52,13 +75,27 @@ def read(
     *,
     framing: Framing = "tfrecord",
     max_record_size: int = MAX_RECORD_SIZE,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Reader[Any]:
     """Iterate over records, as `bytes` or as messages of `type`.
 
     A cut file raises `TruncatedRecordError` and a damaged one `CorruptRecordError`, after the whole
     records before the fault. A record that claims over `max_record_size` bytes counts as damage.
+    Given `on_damage`, it calls that with each `DecodeError`, and goes on at the next sound record.
     """
-    return Reader(_sources.files(paths, framing, max_record_size), type)
+    return Reader(feeds.files(paths, framing, on_damage, storage_options, max_record_size), type)
+
+
+def count(
+    paths: Paths,
+    *,
+    framing: Framing = "tfrecord",
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
+) -> int:
+    """How many records `read` would give. It checks every checksum, and makes no objects."""
+    return feeds.files(paths, framing, on_damage, storage_options).count()
 
 
 def read_arrow(
@@ -69,78 +106,48 @@ def read_arrow(
     batch_size: int = 4096,
     framing: Framing = "tfrecord",
     threads: int | None = None,
+    on_damage: OnDamage = None,
+    storage_options: StorageOptions = None,
 ) -> Reader[Table]:
     """Iterate over what `tfproto.to_arrow` would give, in tables of `batch_size` rows."""
-    return _arrow.columns(type, fields).read(_sources.files(paths, framing), batch_size, threads)
+    files = feeds.files(paths, framing, on_damage, storage_options)
+    return _arrow.columns(type, fields).read(files, batch_size, threads)
 
 
 def write(
-    path: Target, items: Records, *, framing: Framing = "tfrecord", compression: Compression = None
+    path: Destination,
+    items: Records,
+    *,
+    framing: Framing = "tfrecord",
+    compression: Compression = "infer",
+    shards: int | None = None,
+    shard_size: int | None = None,
+    storage_options: StorageOptions = None,
 ) -> int:
-    """Write buffers or messages to a path or a binary stream, and return how many there were.
+    """Write buffers or messages to a path, a URL or a binary stream, and return their number.
 
-    A path gets its new file only if all goes well.
+    A path gets its new file only if all goes well. The suffix `.gz` or `.zlib` compresses, unless
+    `compression` is given. With a number of `shards`, or a `shard_size` in bytes, the records go in
+    their order to `path-00000-of-0000N` and its fellows, which replace any older such set.
     """
     if isinstance(items, bytes | bytearray | memoryview | str | Message):
         raise TypeError("expected many records: put a single record in a list")
-    with writing(path, framing, compression) as writer:
+    if split := split_for(shards, shard_size):
+        split = split._replace(total=len(items) if isinstance(items, Sized) else None)
+        with sharding(path, framing, compression, storage_options, split) as sharded:
+            sharded.write_all(items)
+        return sharded.count
+    with writing(path, framing, compression, storage_options) as writer:
         writer.write_all(items)
     return writer.count
-
-
-class Writer:
-    """Writes records one at a time, to a path or a binary stream.
-
-    A path gets its new file on `close`, or when a `with` block ends without an error.
-    """
-
-    def __init__(
-        self, path: Target, *, framing: Framing = "tfrecord", compression: Compression = None
-    ) -> None:
-        self._is_open = False
-        self._exits = contextlib.ExitStack()
-        self._writer = self._exits.enter_context(writing(path, framing, compression))
-        self._is_open = True
-
-    def write(self, item: Buffer | Message) -> None:
-        """Add one record."""
-        if not self._is_open:
-            raise ValueError("the writer is closed")
-        self._writer.write(item)
-
-    def flush(self) -> None:
-        """Hand every record so far to the stream. The stream's own buffer is not flushed."""
-        if self._is_open:
-            self._writer.flush()
-
-    def close(self) -> None:
-        """Finish the file. A stream that was passed in stays open."""
-        self.__exit__(None, None, None)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self._is_open = False
-        self._exits.__exit__(kind, error, traceback)
-
-    def __del__(self) -> None:
-        if getattr(self, "_is_open", False):
-            # Not a ResourceWarning, which is hidden by default.
-            message = "a records.Writer was never closed, so its file was not finished"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 class Dataset(Generic[T]):
     """Random access to the records of plain files, as `bytes` or as messages of `type`.
 
-    Opening reads each record's header to build an index, of 8 bytes a record. A pickle holds the
-    index, and no file stays open.
+    Opening reads each record's header to build an index, of 12 bytes a record. A pickle holds the
+    index, and no file stays open. With `on_damage`, opening checks all the data too, and leaves out
+    the records whose checksums are wrong.
     """
 
     @overload
@@ -150,10 +157,18 @@ class Dataset(Generic[T]):
         type: None = None,
         *,
         framing: Framing = ...,
+        on_damage: OnDamage = ...,
+        storage_options: StorageOptions = ...,
     ) -> None: ...
     @overload
     def __init__(
-        self: Dataset[M], paths: File | Iterable[File], type: type[M], *, framing: Framing = ...
+        self: Dataset[M],
+        paths: File | Iterable[File],
+        type: type[M],
+        *,
+        framing: Framing = ...,
+        on_damage: OnDamage = ...,
+        storage_options: StorageOptions = ...,
     ) -> None: ...
     def __init__(
         self,
@@ -161,33 +176,40 @@ class Dataset(Generic[T]):
         type: type[Message] | None = None,
         *,
         framing: Framing = "tfrecord",
+        on_damage: OnDamage = None,
+        storage_options: StorageOptions = None,
     ) -> None:
-        parts = _sources.parts(paths)
-        if any(count > 1 for _, _, count in parts):
+        parts = feeds.all_parts(paths, storage_options)
+        if any(part.shares > 1 for part in parts):
             raise TypeError("a Dataset takes whole files: use select to read a share of it")
-        files = [os.path.abspath(file) if isinstance(file, str) else file for file, _, _ in parts]
-        self._open(files, type, framing, None)
+        self._sources = [part.source for part in parts]
+        self._type, self._framing = type, framing
+        self._index = indexing.build(self._sources, framing, on_damage)
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        if not all(isinstance(file, str) for file in self._files):
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain data, so that a stored pickle names no class that could move."""
+        files = [source for source in self._sources if isinstance(source, Location)]
+        if len(files) < len(self._sources):
             raise TypeError("a Dataset of open streams cannot be pickled")
-        # A message can be pickled where its class, from a user's schema, cannot.
-        prototype = None if self._type is None else self._type.default_instance()
-        return self._files, prototype, self._framing, self._index.offsets()
+        numbers = {id(file): number for number, file in enumerate(files)}
+        return {
+            "format": _PICKLE_FORMAT,
+            "files": [(file.address, getattr(file, "options", None)) for file in files],
+            # A message can be pickled where its class, from a user's schema, cannot.
+            "prototype": None if self._type is None else self._type.default_instance(),
+            "framing": self._framing,
+            "runs": [(numbers[id(file)], run) for file, run in self._index.runs()],
+        }
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        files, prototype, framing, offsets = state
-        self._open(files, None if prototype is None else type(prototype), framing, offsets)
-
-    def _open(
-        self,
-        files: list[Any],
-        type: type[Message] | None,
-        framing: Framing,
-        offsets: list[bytes] | None,
-    ) -> None:
-        self._files, self._type, self._framing = files, type, framing
-        self._index = Index(files, framing, offsets)
+    def __setstate__(self, state: dict[str, Any] | tuple[Any, ...]) -> None:
+        if isinstance(state, tuple):
+            state = _from_format_1(*state)
+        if state["format"] > _PICKLE_FORMAT:
+            raise ValueError("this Dataset was pickled by a newer tfproto")
+        self._sources = [Locator(options).locate(address) for address, options in state["files"]]
+        self._type = None if state["prototype"] is None else type(state["prototype"])
+        self._framing = state["framing"]
+        self._index = Index([(self._sources[at], run) for at, run in state["runs"]], self._framing)
 
     def __len__(self) -> int:
         return len(self._index)
@@ -214,4 +236,17 @@ class Dataset(Generic[T]):
 
     def __repr__(self) -> str:
         name = type(self).__name__
-        return f"<{name} of {len(self)} records in {len(self._files)} files>"
+        return f"<{name} of {len(self)} records in {len(self._sources)} files>"
+
+
+def _from_format_1(
+    files: list[str], prototype: Message | None, framing: Framing, offsets: list[bytes]
+) -> dict[str, Any]:
+    """That format has one run for each local file, and no checksums."""
+    return {
+        "format": _PICKLE_FORMAT,
+        "files": [(file, None) for file in files],
+        "prototype": prototype,
+        "framing": framing,
+        "runs": [(at, (0, packed, b"")) for at, packed in enumerate(offsets)],
+    }

@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfproto import _frameworks, _sampling, _sources, examples
+from tfproto import _frameworks, _sampling, examples
 from tfproto._extras import require
 from tfproto._features import Ragged, Spec, flatten
+from tfproto._io import feeds
+from tfproto._io.feeds import Framing, OnDamage
+from tfproto._io.paths import StorageOptions
+from tfproto._io.sources import Location
 from tfproto._native.data import Parser
 from tfproto._passes import Clock, Pass, Plan, Position
 from tfproto._shares import Split
-from tfproto._sources import Framing
 
 if TYPE_CHECKING:
     import torch
@@ -40,7 +43,7 @@ class ExampleDataset(torch.utils.data.IterableDataset[Any]):
     batches. A batch is like that of `examples.read`, with tensors in place of numeric arrays.
 
     Args:
-        paths: A path, a glob, or a list of those.
+        paths: A path, a URL, a glob, a folder, `name@N`, or a list of those.
         spec: The features to read. With neither spec, the files are read once to infer both.
         sequence: The feature lists. With them, a batch is like that of `examples.read_sequence`.
         batch_size: The rows in a batch. Only a rank's last two batches can be short.
@@ -51,6 +54,9 @@ class ExampleDataset(torch.utils.data.IterableDataset[Any]):
         sequential: Read files from the front, as compressed ones always are, and shuffle
             `buffer_size` bytes at a time in each worker.
         framing: How the files are framed.
+        on_damage: With it, the files are first read once. It is called with each `DecodeError`,
+            and every pass leaves out those records.
+        storage_options: For the file system of a URL.
     """
 
     def __init__(
@@ -68,6 +74,8 @@ class ExampleDataset(torch.utils.data.IterableDataset[Any]):
         sequential: bool = False,
         buffer_size: int = 128 << 20,
         framing: Framing = "tfrecord",
+        on_damage: OnDamage = None,
+        storage_options: StorageOptions = None,
     ) -> None:
         self._batch_size = _at_least(1, "batch_size", batch_size)
         self._seed = _at_least(0, "seed", seed)
@@ -75,14 +83,17 @@ class ExampleDataset(torch.utils.data.IterableDataset[Any]):
         self._given_place = _checked_place(rank, world_size)
         self._parent_place = (0, 1)
         self._parent_driver: _frameworks.Driver | None = None
-        files = _whole_files(paths)
+        sources = _whole_files(paths, storage_options)
         self._buffer_size = buffer_size = _at_least(1, "buffer_size", buffer_size)
-        self._files = _sampling.open_files(files, framing, sequential, buffer_size)
         if spec is None and sequence is None:
-            found = examples.survey(files, framing=framing)
+            given: Any = sources
+            found = examples.survey(given, framing=framing, on_damage=feeds.unreported(on_damage))
             spec, sequence = found.spec(), found.sequence_spec() or None
         self._features, self._is_sequence = flatten(spec, sequence), sequence is not None
-        self._records, self._names = len(self._files), _digest_of_names(files)
+        parser = Parser(self._features, self._is_sequence, Ragged)
+        files = _sampling.searched(sources, framing, parser, on_damage)
+        self._files = _sampling.open_files(files, framing, sequential, buffer_size)
+        self._records, self._names = len(self._files), _digest_of_names(sources)
         self._clock = Clock()
         # The latest pass in this process, and a loaded one that has not started.
         self._position: Position | None = None
@@ -229,9 +240,9 @@ def _generator(seed: int, *key: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
 
 
-def _digest_of_names(files: list[str]) -> str:
+def _digest_of_names(files: list[Location]) -> str:
     """Folders are left out, since a resumed run may have the files mounted elsewhere."""
-    names = "/".join(map(os.path.basename, files))
+    names = "/".join(file.basename for file in files)
     return hashlib.sha256(os.fsencode(names)).hexdigest()[:16]
 
 
@@ -249,9 +260,9 @@ def _checked_place(rank: int | None, world_size: int | None) -> tuple[int, int] 
     return rank, world_size
 
 
-def _whole_files(paths: Any) -> list[str]:
-    parts = _sources.parts(paths)
-    files = [os.path.abspath(file) for file, _, n in parts if isinstance(file, str) and n == 1]
+def _whole_files(paths: Any, storage_options: StorageOptions) -> list[Location]:
+    parts = feeds.all_parts(paths, storage_options)
+    files = [file for file, _, shares in parts if isinstance(file, Location) and shares == 1]
     if len(files) < len(parts):
         raise TypeError("an ExampleDataset takes paths, since each worker opens the files itself")
     if not files:

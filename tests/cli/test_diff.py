@@ -8,8 +8,11 @@ import pytest
 
 import tfproto
 from tfproto import records, tensors
-from tfproto.cli.differences import differences
 from tfproto.messages import AttrValue, GraphDef, KernelDef, NodeDef, TensorProto
+
+
+def lines_of(old, new):
+    return list(map(str, tfproto.diff(old, new)))
 
 
 @pytest.mark.parametrize(
@@ -53,19 +56,19 @@ from tfproto.messages import AttrValue, GraphDef, KernelDef, NodeDef, TensorProt
     ids=lambda value: str(value)[:20],
 )
 def test_lines_name_paths(type, old, new, lines):
-    assert list(differences("", type.from_text(old), type.from_text(new))) == lines
+    assert lines_of(type.from_text(old), type.from_text(new)) == lines
 
 
 def test_tensors_are_compared_by_value():
     old, new = (tensors.from_numpy(np.float32([[1, np.nan], [x, 4]])) for x in (0.1, 3))
-    assert list(differences("t", old, new)) == [
-        "~ t.tensor_content: 1 of 4 values changed, first at [1, 0]: 0.1 -> 3.0"
+    assert lines_of(old, new) == [
+        "~ tensor_content: 1 of 4 values changed, first at [1, 0]: 0.1 -> 3.0"
     ]
 
 
 def test_unknown_fields_count():
     old, new = map(KernelDef.parse_from, [b"\x78\x01\x70\x01", b"\x78\x02"])
-    assert [line[:5] for line in differences("", old, new)] == ["- #14", "~ #15"]
+    assert [line[:5] for line in lines_of(old, new)] == ["- #14", "~ #15"]
 
 
 def test_the_lines_for_a_list_turn_one_into_the_other():
@@ -73,7 +76,7 @@ def test_the_lines_for_a_list_turn_one_into_the_other():
     for _ in range(500):
         old, new = (rng.choices("abcde", k=rng.randrange(9)) for _ in range(2))
         edited, added = dict(enumerate(old)), []
-        for line in differences("", NodeDef(input=old), NodeDef(input=new)):
+        for line in lines_of(NodeDef(input=old), NodeDef(input=new)):
             at, value = int(line[len("+ input[")]), line[-2]
             if line[0] == "+":
                 added.append((at, value))

@@ -98,7 +98,7 @@ def test_a_late_feature_list_is_not_overlooked(run):
         ("show saved_model --type GraphDef", "seems to be a tensorflow.SavedModel"),
         ("show graph.pb --from json", "--from binary"),
         ("show logs", "name one file"),
-        ("info saved_model/variables", "no SavedModel and no event logs"),
+        ("info saved_model/variables/variables.index", "a checkpoint's index"),
         ("show graph.pb --schema graph.pb", "descriptor"),
     ],
 )
@@ -110,9 +110,9 @@ def test_trouble_is_one_line_that_names_the_cause(run, line, reason):
 
 def test_candidates_are_named(run):
     Path("vague").write_text('node { name: "a" }')
-    status, _, err = run("check vague")
+    status, out, _ = run("check vague")
     assert status == 2
-    assert all(word in err for word in ("CostGraphDef", ".GraphDef", "--type"))
+    assert all(word in out for word in ("unknown:", "CostGraphDef", ".GraphDef", "--type"))
 
 
 def test_a_schema_brings_its_own_types(run):

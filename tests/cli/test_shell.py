@@ -136,3 +136,23 @@ def test_control_characters_never_reach_the_screen(run):
         assert all(text.isprintable() and text != "b" for text in (out + err).split("\n"))
     assert GraphDef.from_text(run("show graph\x1b.pb").out) == graph
     assert GraphDef.from_json(run("show graph\x1b.pb --json").out) == graph
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "-"])
+def test_output_is_added_to_a_file_that_the_shell_opened(name):
+    line = f"tfproto convert examples.tfrecord {name} --to jsonl >> all.jsonl\n"
+    assert shell("echo old > all.jsonl\n" + line * 2).returncode == 0
+    lines = Path("all.jsonl").read_text().splitlines()
+    assert (lines[0], len(lines)) == ("old", 21)
+
+
+def test_a_refused_argument_is_escaped():
+    result = shell("tfproto show graph.pb $'--\\e[2J'")
+    assert "--\\u001b[2J" in result.stderr
+    assert "\x1b" not in result.stderr
+
+
+def test_standard_error_may_be_closed():
+    assert shell("tfproto check examples.tfrecord graph.pb 2>&-").returncode == 0
+    result = shell("tfproto check missing 2>&-")
+    assert (result.returncode, result.stdout) == (2, "")

@@ -14,6 +14,7 @@ import tfproto
 from support.real_files import CORPUS
 from support.records import checksum, varint
 from tfproto import DecodeError, _variables
+from tfproto._io.paths import Locator
 from tfproto._native.data import table_entries
 from tfproto.messages import BundleEntryProto, BundleHeaderProto, SavedModel
 
@@ -21,6 +22,10 @@ WITH_VARIABLES = ["saved_model", "models/objects", "models/whole", "models/third
 INDEX, DATA = "variables/variables.index", "variables/variables.data-00000-of-00001"
 WEIGHT = "weight/.ATTRIBUTES/VARIABLE_VALUE"
 PUBLIC = sorted((CORPUS.parent / "checkpoints").rglob("*.index")) if CORPUS else []
+
+
+def beside_the_message(old, new):
+    return _variables.differences(*map(Locator().locate, (old, new)))
 
 
 def block(entries):
@@ -65,7 +70,7 @@ def store(model, key, data):
 
 
 def verify(folder):
-    _variables.verify(str(folder), SavedModel())
+    _variables.verify(Locator().locate(folder), SavedModel())
 
 
 def flips(path):
@@ -212,7 +217,7 @@ def test_damage_behind_right_checksums_raises_only_decode_errors(iterator, model
         Path(model, INDEX).write_bytes(table([bytes(content)]))
         try:
             verify(model)
-            assert list(_variables.differences(model, model)) == []
+            assert list(beside_the_message(model, model)) == []
         except DecodeError:
             refused += 1
     assert refused > 200
@@ -253,17 +258,19 @@ def test_the_same_bytes_in_another_dtype_or_shape_differ(run, fields):
 
 
 def test_slices_of_rows_equal_the_whole_tensor():
-    assert list(_variables.differences("models/whole", "models/thirds")) == []
+    assert list(beside_the_message("models/whole", "models/thirds")) == []
     store("models/whole", "table", bytes(800))
-    found = _variables.differences("models/whole", "models/thirds")
-    assert list(found) == [("variable", "table", "table", "changed")]
+    found = beside_the_message("models/whole", "models/thirds")
+    assert list(found) == [("changed", "variable 'table'", None, None, "changed")]
 
 
 def test_diff_names_added_and_removed_variables(run):
     assert run("diff models/none models/whole").out.endswith("+ variable 'table': added\n")
-    found = _variables.differences("models/objects", "models/no_objects")
+    found = beside_the_message("models/objects", "models/no_objects")
     names = ["empty", "narrow", "text", "weight", "assets/words.txt"]
-    assert [(item.name, item.change) for item in found] == [(name, "removed") for name in names]
+    assert [(item.path.split("'")[1], item.kind) for item in found] == [
+        (n, "removed") for n in names
+    ]
 
 
 def test_diff_names_assets(run):
@@ -294,6 +301,6 @@ def test_public_checkpoints(run, index):
             verify("public")
         return
     verify("public")
-    assert list(_variables.differences("public", "public")) == []
+    assert list(beside_the_message("public", "public")) == []
     if (index.parent.parent / "saved_model.pb").exists():
         assert run(f"check {index.parent.parent}").status == 0

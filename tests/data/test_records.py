@@ -179,8 +179,6 @@ def test_paths_globs_and_streams(tmp_path):
     assert list(records.read(paths)) == [b"b-0", b"b-1", b"a[1]", b"stream"]
     with pytest.raises(FileNotFoundError, match="c-"):
         records.read([tmp_path / "b-0", tmp_path / "c-*"])
-    with pytest.raises(IsADirectoryError):
-        records.read(tmp_path)
     with pytest.raises(TypeError, match="binary"):
         records.read(io.StringIO())
     with pytest.raises(ValueError, match="framing"):
@@ -235,13 +233,8 @@ def test_failed_write_leaves_the_old_file(tmp_path):
     records.write(path, TEN)
     with pytest.raises(TypeError, match="record 2 is str"):
         records.write(path, [bytes(300_000), b"", "text"])
-    with pytest.raises(ZeroDivisionError), records.Writer(path) as writer:  # noqa: PT012
-        writer.write(bytes(300_000))
-        raise ZeroDivisionError
     with pytest.raises(ValueError, match="compression"):
         records.Writer(path, compression="zstd")
-    with pytest.warns(RuntimeWarning, match="never closed"):
-        records.Writer(path).write(b"lost")
     assert os.listdir(tmp_path) == ["data"]
     assert list(records.read(path)) == TEN
 

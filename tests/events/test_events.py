@@ -83,8 +83,14 @@ def test_a_folder_as_users_have_it(tmp_path):
     (run / "checkpoint").write_text("not a log")
     (run / "events.out.tfevents.1").touch()
     (run / "loop").symlink_to(tmp_path)
-    (tmp_path / "latest").symlink_to(run)
     assert points(tmp_path) == [(r"lr=[0.1]/\xff", *point[1:]) for point in points(LOGS / "tf1")]
+
+
+def test_each_link_to_a_run_is_a_run(tmp_path):
+    shutil.copytree(LOGS / "tf1", tmp_path / "logs/own")
+    for name, run in [("best", LOGS / "tf1"), ("last", LOGS / "tf1"), ("latest", "own")]:
+        (tmp_path / "logs" / name).symlink_to(run)
+    assert list(events.runs(tmp_path / "logs")) == ["best", "last", "latest", "own"]
 
 
 def test_a_folder_without_logs_is_an_error(tmp_path):

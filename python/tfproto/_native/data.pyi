@@ -1,14 +1,17 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import GenericAlias
 from typing import Any, Generic, Self, SupportsIndex, TypeVar, final
 
 from typing_extensions import Buffer
 
 from tfproto._columns import ArrowColumn, Column
+from tfproto._errors import DecodeError
 from tfproto._features import Dtype, Flat, Ragged
+from tfproto._io.feeds import Feed, Part, Records
+from tfproto._io.indexing import Run
+from tfproto._io.sources import Source
+from tfproto._io.targets import Writable
 from tfproto._native import Message
-from tfproto._sources import Records, Stream
-from tfproto._writing import Writable
 
 __all__ = [
     "Columns",
@@ -19,24 +22,29 @@ __all__ = [
     "Table",
     "TensorCheck",
     "Writer",
+    "bytes_read",
     "event_scalars",
     "event_series",
     "examples_to_table",
+    "scan_headers",
+    "scan_records",
+    "sniff",
     "survey",
     "table_entries",
+    "write_all",
 ]
 
 _T_co = TypeVar("_T_co", covariant=True)
 
 @final
 class Files:
-    def __new__(
-        cls, parts: Sequence[tuple[str | Stream, int, int]], framing: str, max_size: int
-    ) -> Self: ...
+    def __new__(cls, parts: list[Part] | Feed, framing: str, max_size: int) -> Self: ...
+    def salvaged(self, report: Callable[[DecodeError], object]) -> Files: ...
+    def count(self) -> int: ...
 
 @final
 class Reader(Generic[_T_co]):
-    """An iterator over files. An error, `close` or the end of a `with` block ends it."""
+    """An iterator over files. Damage, `close` or the end of a `with` block ends it."""
 
     def __new__(cls, files: Files, of: type[Message] | None) -> Self: ...
     def __class_getitem__(cls, key: Any) -> GenericAlias: ...
@@ -62,11 +70,9 @@ class Table:
 
 @final
 class Index:
-    def __new__(
-        cls, files: Sequence[str | Stream], framing: str, offsets: Sequence[bytes] | None
-    ) -> Self: ...
+    def __new__(cls, runs: Sequence[tuple[Source, Run]], framing: str) -> Self: ...
     def __len__(self) -> int: ...
-    def offsets(self) -> list[bytes]: ...
+    def runs(self) -> list[tuple[Source, Run]]: ...
     def fetch(self, indices: Iterable[SupportsIndex], of: type[Message] | None) -> list[Any]: ...
     def select(self, indices: Iterable[SupportsIndex]) -> Files: ...
 
@@ -118,3 +124,8 @@ def survey(
     source: Files | Records, threads: int | None
 ) -> tuple[int, list[tuple[str, bool, Dtype | None, int, int, int]]]: ...
 def table_entries(data: bytes) -> list[tuple[bytes, bytes]]: ...
+def bytes_read(data: object, size: int) -> bytes: ...
+def write_all(stream: Writable, data: bytes) -> None: ...
+def sniff(source: Source, stream: object, reach: int) -> tuple[str | None, str]: ...
+def scan_headers(source: Source) -> Run: ...
+def scan_records(name: str, file: Files) -> list[Run]: ...

@@ -2,7 +2,14 @@ from typing import Any, final
 
 from tfproto._native import Message
 
-__all__ = ["SchemaTypes", "count_fields", "first_unknown_field", "print_for_file"]
+__all__ = [
+    "SchemaTypes",
+    "count_fields",
+    "first_unknown_field",
+    "parse_json_line",
+    "print_for_file",
+    "valid_start",
+]
 
 @final
 class SchemaTypes:
@@ -16,4 +23,6 @@ class SchemaTypes:
 
 def count_fields(message: Message, /) -> tuple[int, int, int, int]: ...
 def first_unknown_field(message: Message, /) -> str | None: ...
+def valid_start(of: type[Message], data: bytes, /) -> bytes: ...
+def parse_json_line(of: type[Message], line: bytes, number: int) -> Message: ...
 def print_for_file(message: Message, /, *, as_json: bool, one_line: bool = False) -> bytes: ...

@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from tfproto import Error, __version__
+from tfproto._io.signatures import FORMATS
 from tfproto.cli import terminal
-from tfproto.cli.formats import FORMATS
 
 # A shell reports 128 plus the signal's number for a program that the signal ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -22,12 +24,37 @@ def _count(text: str) -> int:
     return min(int(text), sys.maxsize - 1)
 
 
+def _size(text: str) -> int:
+    if not (found := re.fullmatch(r"(?i)(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", text)):
+        raise argparse.ArgumentTypeError(f"expected a size such as 200MB or 1GiB, not {text!r}")
+    power = " kmgt".index((found[2] or " ").lower())
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+def _storage_option(text: str) -> tuple[str, object]:
+    import json
+
+    key, is_pair, value = text.partition("=")
+    if not is_pair:
+        raise argparse.ArgumentTypeError("expected KEY=VALUE")
+    # A key of digits must stay text, so only what cannot be one is read as JSON.
+    if value.lower() in ("true", "false"):
+        return key, value.lower() == "true"
+    return key, json.loads(value) if value.startswith(("{", "[")) else value
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The message may quote a file's name."""
+        super().error(terminal.one_line(message))
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tfproto",
         description="Work with TensorFlow's models, records and event logs, without TensorFlow.",
-        epilog="A file's format and type are found from its name and content. "
-        "- stands for standard input or output.",
+        epilog="An input is a path, a URL, a glob, a folder or name@N. Its format and type are "
+        "found from its name and content. - stands for standard input or output.",
     )
     parser.add_argument("--version", action="version", version=f"tfproto {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -56,31 +83,50 @@ def _parser() -> argparse.ArgumentParser:
             action="store_true",
             help="let Parquet's doubles be rounded to the float32 of an Example",
         )
+        reading(
+            "--skip-damaged",
+            action="store_true",
+            help="go on at the next sound record after damage, and report what was skipped",
+        )
+        reading(
+            "--storage-option",
+            action="append",
+            default=[],
+            type=_storage_option,
+            metavar="KEY=VALUE",
+            help="an option for the file system of a URL, such as anon=true (may be repeated)",
+        )
         return added
 
     show = command("show", "print a message or records").add_argument
-    show("file", metavar="FILE")
+    show("files", nargs="+", metavar="FILE")
     show("--json", action="store_true", help="print JSON, with one record a line")
     show("-n", "--limit", type=_count, metavar="N", help="stop after N records")
     show("--full", action="store_true", help="do not shorten long values on a terminal")
 
     info = command("info", "summarise a model, records or event logs").add_argument
-    info("file", metavar="FILE")
+    info("files", nargs="+", metavar="FILE")
     info("--top", type=_count, default=10, metavar="N", help="rows in a ranking (10; 0 for all)")
 
-    convert = command("convert", "write a file in another format").add_argument
-    convert("input", metavar="IN")
+    convert = command(
+        "convert", "write files in another format, or split, merge and shuffle records"
+    ).add_argument
+    convert("files", nargs="+", metavar="IN")
     convert("output", metavar="OUT")
     convert("--to", choices=FORMATS, help="the output's format, if its suffix does not say")
-    convert("--compression", choices=["gzip", "zlib"], help="for records, if no suffix says")
+    convert("--compression", choices=["gzip", "zlib"], help="if no suffix says")
     convert("--discard-unknown", action="store_true", help="drop fields that the schema lacks")
+    convert("--shards", type=_count, metavar="N", help="write OUT-00000-of-0000N and its fellows")
+    convert("--shard-size", type=_size, metavar="SIZE", help="the same, of at most 200MB, say")
+    convert("--shuffle", action="store_true", help="put the records in a random order")
+    convert("--seed", type=_count, default=0, metavar="N", help="what fixes that order (0)")
+    convert("-n", "--limit", type=_count, metavar="N", help="keep the first N, after any shuffle")
 
     diff = command("diff", "compare two files by field; exit with 1 if they differ").add_argument
-    diff("old", metavar="A")
-    diff("new", metavar="B")
+    diff("files", nargs=2, metavar="FILE")
     diff("-q", "--brief", action="store_true", help="say only whether they differ")
 
-    check = command("check", "look for damage; exit with 1 if there is any").add_argument
+    check = command("check", "say ok, bad (exit with 1) or unknown (2) of each file").add_argument
     check("files", nargs="+", metavar="FILE")
     return parser
 

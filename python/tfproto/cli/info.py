@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from tfproto import Message, events
+from tfproto._io.evidence import EVENT, EXAMPLES
+from tfproto._io.inputs import Logs, Records, Single, open_each
 from tfproto._native.formats import first_unknown_field
-from tfproto.cli.inputs import Records, Single, is_log_folder, logs_in, open_input
-from tfproto.cli.terminal import counted, say, table
-from tfproto.cli.types import EXAMPLES, Types
+from tfproto._wording import counted
+from tfproto.cli.context import Context
+from tfproto.cli.terminal import say, table
 
 if TYPE_CHECKING:
     from tfproto import messages as tf
@@ -19,15 +21,19 @@ if TYPE_CHECKING:
 
 
 def run(options: Namespace) -> int:
-    if is_log_folder(options.file):
-        say(f"{options.file}: {counted(len(logs_in(options.file)), 'event log')}")
-        _series(events.series(options.file))
-        return 0
-    with open_input(options.file, options, Types(options)) as input:
-        if isinstance(input, Single):
-            _single(input, options.top)
-        else:
-            _records(input)
+    with Context(options) as context:
+        for number, input in enumerate(open_each(context.sources(options.files), context.reading)):
+            if number:
+                say()
+            if isinstance(input, Logs):
+                logs: Any = input.folder
+                series = events.series(logs, on_damage=context.reading.on_damage)
+                say(f"{input.name}: {counted(len(input.files), 'event log')}")
+                _series(series)
+            elif isinstance(input, Single):
+                _single(input, options.top)
+            else:
+                _records(input)
     return 0
 
 
@@ -169,11 +175,11 @@ def _records(input: Records) -> None:
         say(f"{input.name}: {counted(found.records, 'record')} of {input.type_name}")
         _features("Features", "values", found.features)
         _features("Feature lists", "values a step", found.feature_lists)
-    elif input.type_name == "tensorflow.Event" and input.format == "tfrecord":
-        with input.source.watched() as file:
-            series = events.series(file)
-        say(f"{input.name}: an event log with {counted(len(series), 'tag')}")
-        _series(series, has_runs=False)
+    elif input.type_name == EVENT and all(file.found.format == "tfrecord" for file in input.files):
+        series, is_one = input.series(), len(input.files) == 1
+        what = "an event log" if is_one else "event logs"
+        say(f"{input.name}: {what} with {counted(len(series), 'tag')}")
+        _series(series, has_runs=not is_one)
     else:
         count = size = 0
         for item in input.items():

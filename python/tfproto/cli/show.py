@@ -8,10 +8,10 @@ import sys
 from argparse import Namespace
 
 from tfproto import Message
+from tfproto._io.inputs import Logs, Records, Single, open_each
 from tfproto._native.formats import first_unknown_field
 from tfproto.cli import terminal
-from tfproto.cli.inputs import Records, Single, open_input
-from tfproto.cli.types import Types
+from tfproto.cli.context import Context
 
 # On a terminal, a line of over twice this many characters is cut to this many. So are the values
 # of a list.
@@ -55,20 +55,23 @@ def run(options: Namespace) -> int:
             text = item.to_text()
         return shortened(text, options.json) if is_short else text
 
-    with open_input(options.file, options, Types(options)) as input:
-        if isinstance(input, Single):
-            terminal.write(shown(input.message, True))
-        else:
+    # A bar would be drawn among the records, if they go to a terminal or a pager.
+    with Context(options, has_bar=False) as context:
+        sources = context.sources(options.files)
+        for input in open_each(sources, context.reading):
+            if isinstance(input, Logs):
+                raise input.refusal()
+            is_only = len(sources) == (len(input.files) if isinstance(input, Records) else 1)
+            if not (is_only or options.json):
+                terminal.say(f"# {input.name}")
+            if isinstance(input, Single):
+                terminal.write(shown(input.message, True))
+                continue
             heading = "# record {}\n" if input.type and not options.json else ""
-            items = enumerate(_first(input, options))
+            if options.json and not input.is_empty:
+                input.require_type()
+            items = enumerate(itertools.islice(input.items(), options.limit))
             terminal.write_all(heading.format(at) + shown(item, False) for at, item in items)
     if unknown:
         terminal.complain(ValueError(f"JSON leaves out unknown fields, such as {unknown}"))
     return 0
-
-
-def _first(input: Records, options: Namespace) -> itertools.islice[Message | bytes]:
-    if options.json:
-        input.require_type()
-    # A bar would be drawn among the records, if they go to a terminal or a pager.
-    return itertools.islice(input.items(watched=False), options.limit)

@@ -6,27 +6,30 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-T = TypeVar("T")
+from tfproto import DecodeError, Error
+from tfproto._io.signatures import FORMATS
 
 # Control characters, the marks that reorder or break a line, and halves of surrogate pairs.
 _UNSAFE = "\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _UNSAFE_IN_TEXT, _UNSAFE_IN_LINE = f"[{_UNSAFE}]", f"[\n{_UNSAFE}]"
 _PLAIN = b"\n" + bytes(range(0x20, 0x7F))
 
-# The library's errors advise a programmer, and these say the same to someone at a shell.
-_ADVICE = {
-    r"pass (its type|that)\b": "name the type with --type",
-    r"rename it or pass format='(\w+)'": r"use --from \1",
-    r"discard_unknown_fields\(\)": "--discard-unknown",
-    r"read it with tfproto\.records\.read": "use --from tfrecord or --from delimited",
-    r"round_floats(=True)?": "--round-floats",
+# The library's hints are for a programmer, and these say the same to someone at a shell.
+_HINTS = {
+    "inexact": "convert the column, or add --round-floats",
+    "late_feature_lists": "add --type SequenceExample",
+    "no_format": f"add --to and one of {', '.join(FORMATS)}",
+    "too_large": "if it holds records, use --from tfrecord or --from delimited",
+    "unknown_field": "use a binary format, or drop such fields with --discard-unknown",
+    "unknown_type": "name the type with --type",
 }
 
-# A bar appears after this many seconds, for a file of at least this many bytes.
-PROGRESS_DELAY, PROGRESS_SIZE = 0.5, 4 << 20
+# A bar appears after this many seconds.
+PROGRESS_DELAY = 0.5
 # One long name does not widen its column past this.
 MAX_WIDTH = 80
 
@@ -42,6 +45,7 @@ def one_line(text: str) -> str:
 
 def write(text: str) -> None:
     """Writes whole lines as UTF-8, which is what the text format and JSON are in any locale."""
+    Bar.take_down()
     data = text.encode(errors="backslashreplace")
     if data.translate(None, _PLAIN):
         data = re.sub(_UNSAFE_IN_TEXT, _escape, text).encode()
@@ -73,14 +77,20 @@ def say(line: str = "") -> None:
 def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    text = str(error) or ("out of memory" if isinstance(error, MemoryError) else repr(error))
-    for advice, instead in _ADVICE.items():
-        text = re.sub(advice, instead, text)
-    return text
+    if isinstance(error, Error):
+        hint = error.hint and _HINTS.get(error.kind, error.hint)
+        if isinstance(error, DecodeError) and error.kind == "wrong_format" and error.found:
+            hint = f"use --from {error.found.format}"
+        return f"{error.reason}; {hint}" if hint else error.reason
+    return str(error) or ("out of memory" if isinstance(error, MemoryError) else repr(error))
 
 
-def complain(error: BaseException) -> None:
-    print(f"tfproto: {one_line(explain(error))}", file=sys.stderr)
+def complain(error: BaseException, prefix: str = "") -> None:
+    """Standard error may be closed, which is no reason to fail."""
+    Bar.take_down()
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError):
+            print(f"tfproto: {prefix}{one_line(explain(error))}", file=sys.stderr)
 
 
 def table(
@@ -112,39 +122,27 @@ def _cell(value: object) -> str:
     return "" if value is None else one_line(str(value))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+class Bar:
+    """Shows a pass's progress on standard error. It is taken down before anything is printed."""
 
+    _shown: Any = None
 
-def _bar(**details: Any) -> Any:
-    from tqdm import tqdm
+    def __init__(self, name: str) -> None:
+        self._name, self._start = one_line(os.path.basename(name)), time.monotonic()
 
-    return tqdm(delay=PROGRESS_DELAY, leave=False, unit_scale=True, **details)
+    def __call__(self, done: int, total: int | None) -> None:
+        if (bar := Bar._shown) is not None and done >= bar.n and total == bar.total:
+            bar.update(done - bar.n)
+        elif time.monotonic() - self._start >= PROGRESS_DELAY:
+            from tqdm import tqdm
 
+            Bar.take_down()
+            Bar._shown = tqdm(
+                desc=self._name, total=total, initial=done, unit="B", unit_scale=True, leave=False
+            )
 
-class _Watched:
-    def __init__(self, stream: Any, bar: Any) -> None:
-        self.name, self._stream, self._bar = stream.name, stream, bar
-
-    def read(self, size: int, /) -> bytes:
-        data: bytes = self._stream.read(size)
-        self._bar.update(len(data))
-        return data
-
-
-@contextlib.contextmanager
-def progress(source: Any) -> Iterator[Any]:
-    """The path or the stream, or on a terminal a stream in its place that moves a bar."""
-    size = os.path.getsize(source) if isinstance(source, str) else None
-    if not sys.stderr.isatty() or (size is not None and size < PROGRESS_SIZE):
-        yield source
-        return
-    with contextlib.ExitStack() as exits:
-        stream = exits.enter_context(open(source, "rb")) if isinstance(source, str) else source
-        name = one_line(os.path.basename(stream.name))
-        yield _Watched(stream, exits.enter_context(_bar(desc=name, total=size, unit="B")))
-
-
-def steps(items: Iterable[T], total: int, unit: str) -> Iterable[T]:
-    """The items, under a bar if standard error is a terminal."""
-    return _bar(iterable=items, total=total, unit=unit) if sys.stderr.isatty() else items
+    @staticmethod
+    def take_down() -> None:
+        if Bar._shown is not None:
+            Bar._shown.close()
+        Bar._shown = None

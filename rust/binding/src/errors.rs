@@ -5,6 +5,7 @@ use std::cell::Cell;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use tfproto_core::error::Fault;
 use tfproto_core::{Error, Field};
 
 thread_local! {
@@ -18,15 +19,17 @@ pub fn signal_arrived() -> bool {
     raised.map(|error| RAISED_BY_SIGNAL.set(Some(error))).is_some()
 }
 
-/// An exception of a class in `tfproto._errors`. `details` sets its keyword arguments.
+/// An exception of a class and a kind in `tfproto._errors`. `details` sets its other keywords.
 #[cold]
 pub fn exception(
     class: &str,
+    kind: &str,
     message: &str,
     details: impl FnOnce(&Bound<'_, PyDict>) -> PyResult<()>,
 ) -> PyErr {
     let make = |py: Python<'_>| {
         let keywords = PyDict::new(py);
+        keywords.set_item("kind", kind)?;
         details(&keywords)?;
         let class = py.import("tfproto._errors")?.getattr(class)?;
         Ok(PyErr::from_value(class.call((message,), Some(&keywords))?))
@@ -38,17 +41,30 @@ pub fn exception(
 pub fn from_core(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::Decode(error) => exception("DecodeError", &message, |details| {
-            details.set_item("offset", error.offset)?;
-            details.set_item("path", error.path)?;
-            details.set_item("index", error.index)
-        }),
-        Error::TooDeep | Error::TooLarge => exception("EncodeError", &message, |_| Ok(())),
-        Error::Schema(_) => exception("SchemaError", &message, |_| Ok(())),
+        Error::Decode(error) => {
+            exception("DecodeError", kind_of(error.fault), &message, |details| {
+                details.set_item("offset", error.offset)?;
+                details.set_item("path", error.path)?;
+                details.set_item("index", error.index)
+            })
+        }
+        Error::TooDeep => exception("EncodeError", "too_deep", &message, |_| Ok(())),
+        Error::TooLarge => exception("EncodeError", "too_large", &message, |_| Ok(())),
+        Error::Schema(_) => exception("SchemaError", "invalid_schema", &message, |_| Ok(())),
+        Error::MissingImport(_) => exception("SchemaError", "missing_import", &message, |_| Ok(())),
         Error::OutOfMemory => PyMemoryError::new_err(message),
         Error::Interrupted => {
             RAISED_BY_SIGNAL.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(()))
         }
+    }
+}
+
+pub fn kind_of(fault: Fault) -> &'static str {
+    match fault {
+        Fault::StreamEnded => "truncated",
+        Fault::TooDeep => "too_deep",
+        Fault::TooLarge => "too_large",
+        _ => "invalid",
     }
 }
 

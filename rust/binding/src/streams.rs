@@ -14,12 +14,17 @@ const LARGEST_READ: usize = 64 << 20;
 
 /// One call of `read`. No bytes mean the end.
 pub fn read<'py>(stream: &Bound<'py, PyAny>, size: usize) -> PyResult<Bound<'py, PyBytes>> {
-    let data = stream.call_method1(intern!(stream.py(), "read"), (size,))?;
+    bytes_read(&stream.call_method1(intern!(stream.py(), "read"), (size,))?, size)
+}
+
+/// Checks what a stream gave when it was asked for `size` bytes.
+#[pyfunction]
+pub fn bytes_read<'py>(data: &Bound<'py, PyAny>, size: usize) -> PyResult<Bound<'py, PyBytes>> {
     if data.is_none() {
         return Err(PyBlockingIOError::new_err("the stream has no data ready; use a blocking one"));
     }
-    let data = exact_bytes(&data)?.ok_or_else(|| {
-        let found = type_name(&data);
+    let data = exact_bytes(data)?.ok_or_else(|| {
+        let found = type_name(data);
         PyTypeError::new_err(format!("the stream gave {found}, not bytes; open it in binary mode"))
     })?;
     if data.as_bytes().len() > size {
@@ -53,6 +58,7 @@ pub fn read_up_to<'py>(stream: &Bound<'py, PyAny>, limit: usize) -> PyResult<Bou
     Ok(whole.call_method0("getvalue")?.cast_into()?)
 }
 
+#[pyfunction]
 pub fn write_all(stream: &Bound<'_, PyAny>, data: &Bound<'_, PyBytes>) -> PyResult<()> {
     let (py, len) = (stream.py(), data.as_bytes().len());
     let (mut rest, mut done) = (data.clone().into_any(), 0);

@@ -17,6 +17,8 @@ pub enum Error {
     TooLarge,
     /// Descriptors that make no usable schema.
     Schema(String),
+    /// The same, where the cause is an import that none of the folders holds.
+    MissingImport(String),
     /// The [`crate::interrupt`] hook asked to stop.
     Interrupted,
     /// The system refused memory for values that are far larger than their input.
@@ -35,7 +37,7 @@ impl fmt::Display for Error {
             Self::Decode(error) => error.fmt(f),
             Self::TooDeep => Fault::TooDeep.fmt(f),
             Self::TooLarge => Fault::TooLarge.fmt(f),
-            Self::Schema(reason) => f.write_str(reason),
+            Self::Schema(reason) | Self::MissingImport(reason) => f.write_str(reason),
             Self::Interrupted => f.write_str("interrupted"),
             Self::OutOfMemory => f.write_str("out of memory"),
         }

@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 
 use tfproto_core::parallel;
 
-use crate::records::{Block, Blocks, Size};
-use crate::{Error, Place, Result};
+use crate::records::{Block, Blocks, OnDamage, Size};
+use crate::{Cause, Error, Place, Result};
 
 /// Each thread gets about this much input in one round, which repays its start.
 const ROUND_BYTES: usize = 16 << 20;
@@ -34,7 +34,8 @@ pub struct Batch<'a> {
 }
 
 enum Origin<'a> {
-    Block(&'a Block),
+    /// A block's records, from this row on.
+    Block(&'a Block, usize),
     /// Buffers of the caller's, from this index on.
     Items(usize),
 }
@@ -45,7 +46,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn of_block(block: &'a Block) -> Self {
-        Self::new(block.records().collect(), Origin::Block(block))
+        Self::new(block.records().collect(), Origin::Block(block, 0))
     }
 
     fn new(records: Vec<&'a [u8]>, origin: Origin<'a>) -> Self {
@@ -60,7 +61,7 @@ impl<'a> Batch<'a> {
 
     pub fn place(&self, row: usize) -> Place {
         match self.origin {
-            Origin::Block(block) => block.place(row),
+            Origin::Block(block, first) => block.place(first + row),
             Origin::Items(first) => Place { record: (first + row) as u64, file: None },
         }
     }
@@ -86,9 +87,11 @@ pub(crate) fn cut(records: &[&[u8]], size_after: impl Fn(usize) -> Size) -> Vec<
 pub struct Batches<R> {
     /// `None` once it has ended or failed.
     blocks: Option<Box<dyn Blocks>>,
+    on_damage: Option<OnDamage>,
     size: Size,
     threads: usize,
-    ready: VecDeque<Result<(Block, R)>>,
+    /// A block that held only damage has no result.
+    ready: VecDeque<Result<(Block, Option<R>)>>,
     spare: Vec<Block>,
     /// Whether a result needs its records. If not, their memory is used again while in the cache.
     keeps_records: bool,
@@ -104,6 +107,7 @@ impl<R: Send> Batches<R> {
         let (ready, spare) = Default::default();
         let (keeps_records, was_shared, bytes_read) = Default::default();
         Self {
+            on_damage: blocks.on_damage().cloned(),
             blocks: Some(blocks),
             size,
             threads,
@@ -127,7 +131,7 @@ impl<R: Send> Batches<R> {
 
     /// Whether [`Self::next`] has no work to do.
     pub fn is_ready(&self) -> bool {
-        !self.ready.is_empty() || self.blocks.is_none()
+        self.ready.front().map_or(self.blocks.is_none(), |next| !matches!(next, Ok((_, None))))
     }
 
     /// The next block, with what `convert` made of it, given the threads that it may use.
@@ -135,14 +139,21 @@ impl<R: Send> Batches<R> {
         &mut self,
         convert: impl Fn(&Batch, usize) -> Result<R> + Sync,
     ) -> Option<Result<(Block, R)>> {
-        if self.ready.is_empty() {
-            self.run_round(convert);
+        loop {
+            if self.ready.is_empty() {
+                self.run_round(&convert);
+            }
+            let next = self.ready.pop_front()?.and_then(|(mut block, converted)| {
+                block.report(self.on_damage.as_ref())?;
+                Ok(converted.map(|converted| (block, converted)))
+            });
+            if next.as_ref().is_err_and(|error| !matches!(error, Error::Io(..))) {
+                self.close();
+            }
+            if let Some(next) = next.transpose() {
+                return Some(next);
+            }
         }
-        let next = self.ready.pop_front();
-        if !matches!(next, Some(Ok(_))) {
-            self.close();
-        }
-        next
     }
 
     /// Takes back a block, so that its memory is used again.
@@ -152,7 +163,7 @@ impl<R: Send> Batches<R> {
         }
     }
 
-    pub fn close(&mut self) {
+    fn close(&mut self) {
         (self.blocks, self.ready, self.spare) = Default::default();
     }
 
@@ -161,7 +172,7 @@ impl<R: Send> Batches<R> {
         let (threads, is_hosted) = (*threads, blocks.calls_host());
         let spare = Mutex::new(spare);
         let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut count, mut bytes, mut ended) = (0, 0, false);
+        let (mut count, mut bytes, mut ended, mut failed) = (0, 0, false, false);
         let most = if is_hosted { MAX_HOSTED_BATCHES } else { MAX_ROUND_BATCHES };
         let slots = AtomicUsize::new(0);
         let mut round = std::iter::from_fn(|| {
@@ -169,23 +180,40 @@ impl<R: Send> Batches<R> {
                 threads == 1 || bytes / threads >= ROUND_BYTES || count / threads >= most;
             let is_full = bytes.max(slots.load(Relaxed) * size_of::<i64>()) >= MAX_ROUND_BYTES;
             // Ending on a multiple of the threads keeps them all busy to the last.
-            if ended || is_full || count > 0 && count % threads == 0 && is_enough {
+            if ended || failed || is_full || count > 0 && count % threads == 0 && is_enough {
                 return None;
             }
             let mut block = spare().pop().unwrap_or_default();
             let read = blocks.fill(&mut block, *size);
-            ended = !matches!(read, Ok(true));
+            (ended, failed) = (matches!(read, Ok(false)), read.is_err());
             (count, bytes) = (count + 1, bytes + block.bytes());
             read.map(|found| found.then_some(block)).transpose()
         });
         let run = |block: Result<Block>, threads| {
             let mut block = block?;
             let threads = parallel::thread_count(NonZeroUsize::new(threads), block.bytes());
-            let batch = Batch::of_block(&block);
-            let converted = convert(&batch, threads)?;
-            slots.fetch_add(batch.slots.into_inner(), Relaxed);
+            let whole = |block: &Block| {
+                let batch = Batch::of_block(block);
+                let converted = (!block.is_empty()).then(|| convert(&batch, threads)).transpose();
+                slots.fetch_add(batch.slots.into_inner(), Relaxed);
+                converted
+            };
+            let converted = match whole(&block) {
+                Err(Error::Record(error))
+                    if self.on_damage.is_some() && !matches!(error.cause, Cause::OtherType(_)) =>
+                {
+                    block.sift(|block, row| {
+                        let one = Batch::new(vec![block.record(row)], Origin::Block(block, row));
+                        convert(&one, 1).map(drop)
+                    })?;
+                    whole(&block)?
+                }
+                converted => converted?,
+            };
             if !self.keeps_records {
+                let damage = std::mem::take(&mut block.damage);
                 spare().push(std::mem::take(&mut block));
+                block.damage = damage;
             }
             Ok((block, converted))
         };

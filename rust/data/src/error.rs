@@ -5,13 +5,21 @@ use std::{fmt, io};
 
 use tfproto_core::DecodeError;
 
+use crate::records::Compression;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug)]
 pub enum Error {
     Core(tfproto_core::Error),
-    /// The system or a stream failed on the named file.
+    /// The system or a stream failed on the named file. Nothing is lost, so reading can go on.
     Io(Arc<str>, io::Error),
+    /// A function of the host's failed.
+    Host(io::Error),
+    /// The named file is compressed, where random access is needed.
+    Compressed(Arc<str>, Compression),
+    /// A float that would have to be rounded.
+    Inexact(String),
     Record(Box<RecordError>),
     /// A request that cannot be met, such as a batch past a limit.
     Value(String),
@@ -25,6 +33,8 @@ pub enum Error {
 pub struct RecordError {
     pub place: Place,
     pub cause: Cause,
+    /// How many bytes lay between the record's start and the place where reading went on.
+    pub skipped: Option<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -41,17 +51,23 @@ pub enum Cause {
     Truncated(String),
     /// The framing or the compression is damaged.
     Corrupt(String),
+    /// The same, at the very start of a file. Its first bytes may show that it is of another format.
+    BadStart(String, Vec<u8>),
+    /// The record is not the one that was indexed.
+    Changed,
     /// The record is whole, but is not a valid message.
     Decode(Box<DecodeError>),
     /// The named feature does not fit the spec.
     Feature(String, String),
     /// The message is valid, but has no form as columns.
     Unfit(String),
+    /// The records as a whole are of another type. That is no damage, and is never passed over.
+    OtherType(String),
 }
 
 impl Place {
     pub fn error(self, cause: Cause) -> Error {
-        Error::Record(Box::new(RecordError { place: self, cause }))
+        Error::Record(Box::new(RecordError { place: self, cause, skipped: None }))
     }
 
     /// Ties an error of the core to this record.
@@ -84,11 +100,24 @@ impl fmt::Display for RecordError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.place)?;
         match &self.cause {
-            Cause::Truncated(reason) | Cause::Corrupt(reason) | Cause::Unfit(reason) => {
-                f.write_str(reason)
+            Cause::Truncated(reason)
+            | Cause::Corrupt(reason)
+            | Cause::Unfit(reason)
+            | Cause::OtherType(reason) => f.write_str(reason),
+            Cause::BadStart(reason, _) => {
+                write!(
+                    f,
+                    "{reason} (this is the first record, so the file may be of another format)"
+                )
             }
+            Cause::Changed => f.write_str("the file has changed since it was indexed"),
             Cause::Decode(error) => error.fmt(f),
             Cause::Feature(name, reason) => write!(f, "feature {} {reason}", quote(name)),
+        }?;
+        match self.skipped {
+            None | Some(0) => Ok(()),
+            Some(1) => f.write_str("; 1 byte was skipped"),
+            Some(bytes) => write!(f, "; {bytes} bytes were skipped"),
         }
     }
 }
@@ -99,7 +128,12 @@ impl fmt::Display for Error {
             Self::Core(error) => error.fmt(f),
             Self::Io(name, error) => write!(f, "{name:?}: {error}"),
             Self::Record(error) => error.fmt(f),
-            Self::Value(reason) | Self::Type(reason) => f.write_str(reason),
+            Self::Host(error) => error.fmt(f),
+            Self::Compressed(name, format) => {
+                let format = format.name();
+                write!(f, "{name:?} is compressed with {format}, which allows no random access")
+            }
+            Self::Value(reason) | Self::Type(reason) | Self::Inexact(reason) => f.write_str(reason),
             Self::OutOfMemory => f.write_str("not enough memory for the batch"),
         }
     }

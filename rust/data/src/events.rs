@@ -13,7 +13,7 @@ use crate::arrow::{Table, batch_of};
 use crate::error::quote;
 use crate::records::{Block, Blocks, Size};
 use crate::tensors::Tensor;
-use crate::{Cause, Error, Result};
+use crate::{Cause, Error, RecordError, Result};
 
 /// The plugin that marks a tensor as a scalar.
 const SCALARS: &str = "scalars";
@@ -115,7 +115,8 @@ fn read(
             while fill_from_log(&mut *file, &mut block)? {
                 interrupt::poll()?;
                 for (row, record) in block.records().enumerate() {
-                    reader.event(event, record, &mut see).map_err(|error| match error {
+                    let Err(error) = reader.event(event, record, &mut see) else { continue };
+                    file.pass_over(match error {
                         Error::Core(error) => block.place(row).blame(error),
                         Error::Value(reason) => block.place(row).error(Cause::Unfit(reason)),
                         other => other,
@@ -129,10 +130,14 @@ fn read(
 
 /// A log that ends inside a record is still being written, so that is its end for now.
 fn fill_from_log(file: &mut dyn Blocks, block: &mut Block) -> Result<bool> {
-    match file.fill(block, Size::SMALL) {
-        Err(Error::Record(error)) if matches!(error.cause, Cause::Truncated(_)) => Ok(false),
-        other => other,
-    }
+    let is_unfinished = |error: &RecordError| matches!(error.cause, Cause::Truncated(_));
+    let found = match file.fill(block, Size::SMALL) {
+        Err(Error::Record(error)) if is_unfinished(&error) => false,
+        other => other?,
+    };
+    block.damage.retain(|error| !is_unfinished(error));
+    block.report(file.on_damage())?;
+    Ok(found)
 }
 
 struct RunReader<'t> {

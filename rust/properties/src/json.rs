@@ -32,7 +32,7 @@ pub(crate) fn check_printing(message: &Message) {
             &|ty, json| parse(ty, json, false),
             Form::Json,
         ),
-        Err(Error::Unprintable(_)) => {}
+        Err(Error::Unprintable(_) | Error::UnknownField(_)) => {}
         Err(error) => panic!("{error}"),
     }
 }

@@ -23,7 +23,7 @@ pub fn check(input: &[u8]) -> bool {
     let (mode, _, data) = split(input);
     let schema = match if mode % 2 == 0 { BUNDLED.extend_with_set(data) } else { compile(data) } {
         Ok(schema) => schema,
-        Err(Error::Schema(reason)) => {
+        Err(Error::Schema(reason) | Error::MissingImport(reason)) => {
             assert!(!reason.contains(char::is_control), "{reason:?}");
             return false;
         }

@@ -14,6 +14,8 @@ pub enum Error {
     Syntax(SyntaxError),
     /// A value that the format cannot hold.
     Unprintable(String),
+    /// The same, for a field that the schema lacks.
+    UnknownField(String),
     Core(tfproto_core::Error),
 }
 
@@ -35,7 +37,7 @@ impl fmt::Display for Error {
             Self::Syntax(SyntaxError { reason, type_name, line, column }) => {
                 write!(f, "not a valid {type_name}: {reason} (at line {line}, column {column})")
             }
-            Self::Unprintable(reason) => f.write_str(reason),
+            Self::Unprintable(reason) | Self::UnknownField(reason) => f.write_str(reason),
             Self::Core(error) => error.fmt(f),
         }
     }
@@ -58,10 +60,7 @@ pub(crate) fn unprintable<T>(reason: impl fmt::Display) -> Result<T> {
 /// Fails if printing `message` as `format` would lose an unknown field.
 pub(crate) fn refuse_unknown(message: &Message, format: &str) -> Result<()> {
     let Some(path) = message.first_unknown_field()? else { return Ok(()) };
-    unprintable(format_args!(
-        "{format} cannot hold the unknown field {path}: use the binary format, or drop unknown \
-         fields with discard_unknown_fields()"
-    ))
+    Err(Box::new(Error::UnknownField(format!("{format} cannot hold the unknown field {path}"))))
 }
 
 /// Text from the input, quoted, shortened, and escaped so that it cannot act on a terminal.

@@ -15,6 +15,7 @@ from support.docs import run_page
 from support.local_ray import local_ray, ray
 from support.real_files import FIXTURES
 from support.records import example, features_of, framed, lists_of, sequence_example
+from support.web import serving
 from tfproto import examples, records
 from tfproto.examples import FixedLenFeature, VarLenFeature
 from tfproto.messages import GraphDef, KernelDef, KernelList, NodeDef
@@ -262,3 +263,28 @@ def test_no_row_is_lost_or_doubled_when_a_writer_is_killed(tmp_path):
 
 def test_the_docs_page_runs(tmp_path):
     run_page("ray.md", tmp_path)
+
+
+def test_patterns_and_urls(tmp_path):
+    examples.write(tmp_path / "d", {"id": np.arange(9)}, shards=3)
+    wanted = [{"id": number} for number in range(9)]
+    assert rows_of(read_examples(tmp_path / "d@3")) == wanted
+    assert rows_of(read_examples(tmp_path / "d-0000[^0]*", SPEC)) == wanted[3:]
+    with serving(tmp_path) as server:
+        assert rows_of(read_examples(f"{server.url}/d@3", SPEC, storage_options={})) == wanted
+    with pytest.raises(TypeError, match="schema="):
+        read_examples(tmp_path, SPEC, schema=pa.schema([]))
+
+
+@pytest.mark.parametrize("spec", [SPEC, None])
+def test_damage_is_reported_to_the_caller(tmp_path, spec):
+    items = [example({"id": [number]}) for number in range(6)]
+    (tmp_path / "a").write_bytes(framed(items[:2]) + b"junk" + framed([items[2], items[3][:-1]]))
+    (tmp_path / "b").write_bytes(framed(items[4:]))
+    errors = []
+    dataset = read_examples(tmp_path, spec, on_damage=errors.append)
+    assert [(os.path.basename(error.file), error.skipped) for error in errors] == [
+        ("a", 4),
+        ("a", None),
+    ]
+    assert [row["id"] for row in rows_of(dataset)] == [0, 1, 2, 4, 5]

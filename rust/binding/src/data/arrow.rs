@@ -9,8 +9,9 @@ use tfproto_data::arrow::{self, Convert, ExampleColumns, MessageColumns};
 
 use super::capsules;
 use super::examples::{Flat, specs, types};
+use super::files::Files;
 use super::reader::Reader;
-use super::sources::{Files, with_source};
+use super::sources::with_source;
 use crate::class::Class;
 use crate::errors::OrRaise;
 use crate::work::thread_limit;
@@ -84,7 +85,7 @@ impl Columns {
         table.or_raise().map(Table)
     }
 
-    fn read(&self, files: &Files, size: isize, threads: Option<isize>) -> PyResult<Reader> {
+    fn read(&self, files: Py<Files>, size: isize, threads: Option<isize>) -> PyResult<Reader> {
         let converter = self.converter.clone();
         Reader::of_batches(
             files,

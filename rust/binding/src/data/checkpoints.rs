@@ -8,7 +8,7 @@ use crate::errors::exception;
 use crate::work::{detach_if_large, paced_list};
 
 fn raised(damage: Damage) -> PyErr {
-    exception("DecodeError", &damage.to_string(), |_| Ok(()))
+    exception("DecodeError", "corrupt", &damage.to_string(), |_| Ok(()))
 }
 
 /// The keys and values in a checkpoint's index.

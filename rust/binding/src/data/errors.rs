@@ -4,10 +4,10 @@ use pyo3::exceptions::{PyMemoryError, PyOSError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use tfproto_data::{Cause, Error, RecordError};
 
-use crate::errors::{OrRaise, Raised, exception, from_core};
+use crate::errors::{OrRaise, Raised, exception, from_core, kind_of};
 
 #[cold]
-fn from_data(error: Error) -> PyErr {
+pub fn from_data(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
         Error::Core(error) => from_core(error),
@@ -21,23 +21,42 @@ fn from_data(error: Error) -> PyErr {
             None if error.get_ref().is_some() => error.into(),
             None => std::io::Error::new(error.kind(), message).into(),
         },
-        Error::Record(error) => from_record(*error, &message),
+        Error::Host(error) => error.into(),
+        Error::Record(error) => from_record(*error),
+        Error::Compressed(name, _) => exception("DecodeError", "compressed", &message, |details| {
+            details.set_item("file", &*name)
+        }),
+        Error::Inexact(_) => exception("EncodeError", "inexact", &message, |_| Ok(())),
         Error::Value(_) => PyValueError::new_err(message),
         Error::Type(_) => PyTypeError::new_err(message),
         Error::OutOfMemory => PyMemoryError::new_err(message),
     }
 }
 
-fn from_record(RecordError { place, cause }: RecordError, message: &str) -> PyErr {
-    let (class, path, inner_offset) = match cause {
-        Cause::Truncated(_) => ("TruncatedRecordError", None, None),
-        Cause::Corrupt(_) => ("CorruptRecordError", None, None),
-        Cause::Decode(error) => ("DecodeError", Some(error.path), Some(error.offset)),
-        Cause::Feature(name, _) => ("DecodeError", Some(name), None),
-        Cause::Unfit(_) => ("DecodeError", None, None),
+pub fn from_record(mut error: RecordError) -> PyErr {
+    let mut corrupt = "corrupt";
+    if let Cause::BadStart(_, head) = &error.cause
+        && let Some(what) = other_format(head)
+    {
+        let reason = format!("the file holds no records, and seems to be {what}");
+        (corrupt, error.cause) = ("other_format", Cause::Corrupt(reason));
+    }
+    let message = error.to_string();
+    let RecordError { place, cause, skipped } = error;
+    let (class, kind, path, inner_offset) = match cause {
+        Cause::Truncated(_) => ("TruncatedRecordError", "truncated", None, None),
+        Cause::Corrupt(_) | Cause::BadStart(..) => ("CorruptRecordError", corrupt, None, None),
+        Cause::Changed => ("CorruptRecordError", "changed", None, None),
+        Cause::Decode(error) => {
+            ("DecodeError", kind_of(error.fault), Some(error.path), Some(error.offset))
+        }
+        Cause::Feature(name, _) => ("DecodeError", "unfit", Some(name), None),
+        Cause::OtherType(_) => ("DecodeError", "wrong_type", None, None),
+        Cause::Unfit(_) => ("DecodeError", "unfit", None, None),
     };
-    exception(class, message, |details| {
+    exception(class, kind, &message, |details| {
         details.set_item("path", path)?;
+        details.set_item("skipped", skipped)?;
         let Some((file, offset)) = place.file else {
             details.set_item("index", place.record)?;
             return details.set_item("offset", inner_offset);
@@ -46,6 +65,14 @@ fn from_record(RecordError { place, cause }: RecordError, message: &str) -> PyEr
         details.set_item("record", place.record)?;
         details.set_item("offset", offset)
     })
+}
+
+/// What a file with these first bytes is, if that is known.
+fn other_format(head: &[u8]) -> Option<String> {
+    let ask = |py: Python<'_>| -> PyResult<Option<String>> {
+        py.import("tfproto._io.signatures")?.call_method1("describe", (head,))?.extract()
+    };
+    Python::attach(ask).ok().flatten()
 }
 
 impl<T> OrRaise<T> for Result<T, Error> {

@@ -12,8 +12,9 @@ use tfproto_data::examples::{
     self, Column, Dtype, Layout, Parsed, Reading, Spec, Survey, Typed, Types,
 };
 
+use super::files::Files;
 use super::reader::Reader;
-use super::sources::{Files, Item, items, with_source};
+use super::sources::{Item, items, with_source};
 use crate::errors::OrRaise;
 use crate::schema::bundled;
 use crate::work::{detach_if_large, paced_list, thread_limit};
@@ -81,7 +82,7 @@ impl Parser {
 
     fn read(
         this: Py<Self>,
-        files: &Files,
+        files: Py<Files>,
         size: isize,
         threads: Option<isize>,
     ) -> PyResult<Reader> {

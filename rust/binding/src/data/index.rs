@@ -2,49 +2,70 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::{PyIndexError, PyOverflowError};
+use pyo3::exceptions::{PyIndexError, PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tfproto_data::records::{self, Block};
+use pyo3::{PyTraverseError, PyVisit};
+use tfproto_data::records::{self, Block, Run};
 
+use super::files::{self, Files};
+use super::host::{self, Host};
 use super::reader::record;
-use super::sources::{self, Files};
 use crate::class::Class;
 use crate::errors::OrRaise;
 
+/// A [`Run`] as a pickle holds it: its first number, its little-endian offsets and its checksums.
+type Packed<'py> = (u64, Bound<'py, PyBytes>, Bound<'py, PyBytes>);
+
+fn pack<'py>(py: Python<'py>, run: &Run) -> Packed<'py> {
+    let offsets: Vec<_> = run.offsets.iter().map(|at| at.to_le_bytes()).collect();
+    let bytes = |bytes| PyBytes::new(py, bytes);
+    (run.first, bytes(offsets.as_flattened()), bytes(run.checksums.as_flattened()))
+}
+
+fn unpack((first, offsets, checksums): &Packed<'_>) -> Run {
+    let offsets = offsets.as_bytes().as_chunks().0.iter().copied().map(u64::from_le_bytes);
+    let checksums = checksums.as_bytes().as_chunks().0.into();
+    Run { first: *first, offsets: offsets.collect(), checksums }
+}
+
+/// The one run of a TFRecord file, from its headers alone.
+#[pyfunction]
+pub fn scan_headers<'py>(source: &Bound<'py, PyAny>) -> PyResult<Packed<'py>> {
+    let (py, input) = (source.py(), host::input(source, || Host::weak(source))?);
+    Ok(pack(py, &py.detach(|| Run::from_headers(&input)).or_raise()?))
+}
+
+/// The runs of one file, from all of its bytes.
+#[pyfunction]
+pub fn scan_records<'py>(py: Python<'py>, name: &str, file: &Files) -> PyResult<Vec<Packed<'py>>> {
+    let reader = file.open_in_order().ok_or_else(|| PyTypeError::new_err("expected a file"))?;
+    let runs = py.detach(|| Run::from_reader(name, reader)).or_raise()?;
+    Ok(runs.iter().map(|run| pack(py, run)).collect())
+}
+
+/// The index, and the sources that it refers to weakly.
 #[pyclass(frozen, module = "tfproto._native.data")]
-pub struct Index(Arc<records::Index>);
+pub struct Index(Arc<records::Index>, Vec<Py<PyAny>>);
 
 #[pymethods]
 impl Index {
-    /// Scans the files, unless it is given what `offsets` gave for them before.
+    /// Takes each run with its source.
     #[new]
-    fn new(
-        py: Python<'_>,
-        files: Vec<Bound<'_, PyAny>>,
-        framing: &str,
-        offsets: Option<Vec<Bound<'_, PyBytes>>>,
-    ) -> PyResult<Self> {
-        let framing = sources::framing(framing)?;
-        let inputs = files.iter().map(sources::input).collect::<PyResult<Vec<_>>>()?;
-        let unpack = |packed: &Bound<'_, PyBytes>| {
-            packed.as_bytes().as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
-        };
-        let scan = |input| records::Index::scan(input, framing);
-        let offsets: Vec<_> = match offsets {
-            Some(known) => known.iter().map(unpack).collect(),
-            None => py.detach(|| inputs.iter().map(scan).collect::<Result<_, _>>()).or_raise()?,
-        };
-        let index = records::Index::new(inputs.into_iter().zip(offsets).collect(), framing);
-        Ok(Self(Arc::new(index.or_raise()?)))
+    fn new(runs: Vec<(Bound<'_, PyAny>, Packed<'_>)>, framing: &str) -> PyResult<Self> {
+        let open =
+            |(source, run): &(_, _)| Ok((host::input(source, || Host::weak(source))?, unpack(run)));
+        let opened = runs.iter().map(open).collect::<PyResult<_>>()?;
+        let index = records::Index::new(opened, files::framing(framing)?).or_raise()?;
+        Ok(Self(Arc::new(index), runs.into_iter().map(|(source, _)| source.unbind()).collect()))
     }
 
     fn __len__(&self) -> usize {
         self.0.len() as usize
     }
 
-    fn offsets(&self) -> Vec<Vec<u8>> {
-        self.0.offsets().map(|file| file.iter().flat_map(|at| at.to_le_bytes()).collect()).collect()
+    fn runs<'py>(&self, py: Python<'py>) -> Vec<(&Py<PyAny>, Packed<'py>)> {
+        self.1.iter().zip(self.0.runs().map(|run| pack(py, run))).collect()
     }
 
     fn fetch<'py>(
@@ -55,11 +76,16 @@ impl Index {
         let (py, class) = (indices.py(), of.map(Class::from_python).transpose()?);
         let (indices, mut block) = (self.positions(indices)?, Block::default());
         py.detach(|| self.0.fetch(&indices, &mut block)).or_raise()?;
-        (0..block.len()).map(|row| record(py, &block, row, class)).collect()
+        (0..block.len()).map(|row| record(py, &block, row, class).or_raise()).collect()
     }
 
-    fn select(&self, indices: &Bound<'_, PyAny>) -> PyResult<Files> {
-        Ok(Files::selected(self.0.clone(), self.positions(indices)?))
+    fn select(this: Bound<'_, Self>, indices: &Bound<'_, PyAny>) -> PyResult<Files> {
+        let (index, indices) = (this.get().0.clone(), this.get().positions(indices)?);
+        Ok(Files::selected(this.into_any(), index, indices))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.1.iter().try_for_each(|source| visit.call(source))
     }
 }
 

@@ -2,26 +2,36 @@
 
 use std::num::NonZeroUsize;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyBaseException, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use pyo3::{PyTraverseError, PyVisit};
 use tfproto_core::check;
 use tfproto_data::records::{Block, Blocks, Size};
-use tfproto_data::{Batch, Batches};
+use tfproto_data::{Batch, Batches, Error, Result};
 
-use super::sources::Files;
+use super::errors::from_data;
+use super::files::Files;
+use super::host::raised;
 use crate::class::Class;
 use crate::errors::OrRaise;
 use crate::work::{detach_if_large, thread_limit};
 
-/// An iterator over files. An error, `close` or the end of a `with` block ends it.
+/// An iterator over files. Damage, `close` or the end of a `with` block ends it.
 #[pyclass(generic, module = "tfproto.records")]
 pub struct Reader {
-    /// `None` once it has ended.
-    source: Option<Box<dyn Pull>>,
+    state: State,
     /// How many bytes of the files have been read so far, as they are stored.
     #[pyo3(get)]
     bytes_read: u64,
+}
+
+enum State {
+    /// The files keep alive the Python objects that the reading calls.
+    Reading(Box<dyn Pull>, Py<Files>),
+    /// Records may have been lost, so an end would look like that of the files.
+    Failed(Py<PyBaseException>),
+    Ended,
 }
 
 trait Pull: Send + Sync {
@@ -30,16 +40,16 @@ trait Pull: Send + Sync {
         &mut self,
         py: Python<'py>,
         bytes_read: &mut u64,
-    ) -> PyResult<Option<Bound<'py, PyAny>>>;
+    ) -> Result<Option<Bound<'py, PyAny>>>;
 }
 
 #[pymethods]
 impl Reader {
     #[new]
-    fn new(files: &Files, of: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
-        let class = of.map(Class::from_python).transpose()?;
-        let records = Records { blocks: files.open(), block: Block::default(), row: 0, class };
-        Ok(Self { source: Some(Box::new(records)), bytes_read: 0 })
+    fn new(files: Py<Files>, of: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
+        let (blocks, class) = (files.get().open(), of.map(Class::from_python).transpose()?);
+        let records = Records { blocks, block: Block::default(), row: 0, class };
+        Ok(Self { state: State::Reading(Box::new(records), files), bytes_read: 0 })
     }
 
     fn __iter__(this: Py<Self>) -> Py<Self> {
@@ -47,17 +57,40 @@ impl Reader {
     }
 
     fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let Some(source) = &mut self.source else { return Ok(None) };
-        let next = source.pull(py, &mut self.bytes_read);
-        if !matches!(next, Ok(Some(_))) {
-            self.close();
+        let next = match &mut self.state {
+            State::Reading(source, _) => source.pull(py, &mut self.bytes_read),
+            State::Failed(error) => {
+                return Err(PyErr::from_value(error.bind(py).clone().into_any()));
+            }
+            State::Ended => return Ok(None),
+        };
+        match next {
+            Ok(Some(_)) | Err(Error::Io(..)) => {}
+            Ok(None) | Err(Error::Record(_)) => self.close(),
+            Err(error) => {
+                let error = from_data(error);
+                self.state = State::Failed(error.clone_ref(py).into_value(py));
+                return Err(error);
+            }
         }
-        next
+        next.or_raise()
     }
 
     /// Close the file that is being read. A stream that was passed in stays open.
     fn close(&mut self) {
-        self.source = None;
+        self.state = State::Ended;
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        match &self.state {
+            State::Reading(_, files) => visit.call(files),
+            State::Failed(error) => visit.call(error),
+            State::Ended => Ok(()),
+        }
+    }
+
+    fn __clear__(&mut self) {
+        self.close();
     }
 
     fn __enter__(this: Py<Self>) -> Py<Self> {
@@ -74,11 +107,11 @@ impl Reader {
     /// Gives an object for each batch. `convert` runs without the GIL, and `finish` with it.
     /// `finish` gets the batch's records only with `keeps_records`.
     pub fn of_batches<R: Send + Sync + 'static>(
-        files: &Files,
+        files: Py<Files>,
         batch_size: isize,
         threads: Option<isize>,
         keeps_records: bool,
-        convert: impl Fn(&Batch, usize) -> tfproto_data::Result<R> + Send + Sync + 'static,
+        convert: impl Fn(&Batch, usize) -> Result<R> + Send + Sync + 'static,
         finish: impl for<'py> Fn(Python<'py>, &Block, R) -> PyResult<Bound<'py, PyAny>>
         + Send
         + Sync
@@ -88,9 +121,11 @@ impl Reader {
             usize::try_from(batch_size).ok().and_then(NonZeroUsize::new).ok_or_else(|| {
                 PyValueError::new_err(format!("batch_size must be at least 1, not {batch_size}"))
             })?;
-        let batches = Batches::new(files.open(), Size::records(size.get()), thread_limit(threads)?)
-            .keeping_records(keeps_records);
-        Ok(Self { source: Some(Box::new(Converted { batches, convert, finish })), bytes_read: 0 })
+        let batches =
+            Batches::new(files.get().open(), Size::records(size.get()), thread_limit(threads)?)
+                .keeping_records(keeps_records);
+        let source = Box::new(Converted { batches, convert, finish });
+        Ok(Self { state: State::Reading(source, files), bytes_read: 0 })
     }
 }
 
@@ -101,12 +136,12 @@ pub fn record<'py>(
     block: &Block,
     row: usize,
     class: Option<&'static Class>,
-) -> PyResult<Bound<'py, PyAny>> {
+) -> Result<Bound<'py, PyAny>> {
     let data = block.record(row);
     let Some(class) = class else { return Ok(PyBytes::new(py, data).into_any()) };
     let depth = detach_if_large(py, data.len(), || check(class.ty, data));
-    let depth = depth.map_err(|error| block.place(row).blame(error)).or_raise()?;
-    Ok(class.checked(PyBytes::new(py, data), depth)?.into_any())
+    let depth = depth.map_err(|error| block.place(row).blame(error))?;
+    Ok(class.checked(PyBytes::new(py, data), depth).map_err(raised)?.into_any())
 }
 
 struct Records {
@@ -121,16 +156,22 @@ impl Pull for Records {
         &mut self,
         py: Python<'py>,
         bytes_read: &mut u64,
-    ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        if self.row == self.block.len() {
-            let found = py.detach(|| self.blocks.fill(&mut self.block, Size::SMALL));
-            (self.row, *bytes_read) = (0, self.blocks.bytes_read());
-            if !found.or_raise()? {
-                return Ok(None);
+    ) -> Result<Option<Bound<'py, PyAny>>> {
+        loop {
+            if self.row == self.block.len() {
+                let found = py.detach(|| self.blocks.fill_and_report(&mut self.block, Size::SMALL));
+                *bytes_read = self.blocks.bytes_read();
+                self.row = if found.is_ok() { 0 } else { self.block.len() };
+                if !found? {
+                    return Ok(None);
+                }
+            }
+            self.row += 1;
+            match record(py, &self.block, self.row - 1, self.class) {
+                Ok(record) => return Ok(Some(record)),
+                Err(error) => self.blocks.pass_over(error)?,
             }
         }
-        self.row += 1;
-        record(py, &self.block, self.row - 1, self.class).map(Some)
     }
 }
 
@@ -143,14 +184,14 @@ struct Converted<R, C, F> {
 impl<R, C, F> Pull for Converted<R, C, F>
 where
     R: Send + Sync,
-    C: Fn(&Batch, usize) -> tfproto_data::Result<R> + Send + Sync,
+    C: Fn(&Batch, usize) -> Result<R> + Send + Sync,
     F: for<'py> Fn(Python<'py>, &Block, R) -> PyResult<Bound<'py, PyAny>> + Send + Sync,
 {
     fn pull<'py>(
         &mut self,
         py: Python<'py>,
         bytes_read: &mut u64,
-    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+    ) -> Result<Option<Bound<'py, PyAny>>> {
         let Self { batches, convert, finish } = self;
         let next = if batches.is_ready() {
             batches.next(&*convert)
@@ -158,9 +199,9 @@ where
             py.detach(|| batches.next(&*convert))
         };
         *bytes_read = batches.bytes_read();
-        let Some((block, converted)) = next.transpose().or_raise()? else { return Ok(None) };
+        let Some((block, converted)) = next.transpose()? else { return Ok(None) };
         let finished = finish(py, &block, converted);
         batches.recycle(block);
-        finished.map(Some)
+        finished.map(Some).map_err(raised)
     }
 }

@@ -1,110 +1,16 @@
-//! Where records come from: files, open streams, or objects in memory.
+//! Where the records of one call come from: files, or objects in memory.
 
-use std::io;
-use std::num::NonZeroU64;
-use std::sync::Arc;
-
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use tfproto_core::MessageType;
 use tfproto_data::Source;
-use tfproto_data::records::{self, Blocks, Framing, Input, Part, Selection, Stream};
 
+use super::files::Files;
+use crate::PyMessage;
 use crate::convert::exact_bytes;
 use crate::errors::{OrRaise, type_name};
 use crate::work::pace;
-use crate::{PyMessage, streams};
-
-pub fn framing(name: &str) -> PyResult<Framing> {
-    match name {
-        "tfrecord" => Ok(Framing::TfRecord),
-        "delimited" => Ok(Framing::Delimited),
-        _ => Err(PyValueError::new_err(format!(
-            "framing must be \"tfrecord\" or \"delimited\", not {name:?}"
-        ))),
-    }
-}
-
-/// A path, or a `tfproto._sources.Stream`.
-pub fn input(object: &Bound<'_, PyAny>) -> PyResult<Input> {
-    if object.is_instance_of::<PyString>() {
-        return Ok(Input::Path(object.extract()?));
-    }
-    let name = object.getattr("name")?.cast_into::<PyString>()?.to_string_lossy().into();
-    Ok(Input::Stream { name, stream: Arc::new(PyStream(Some(object.clone().unbind()))) })
-}
-
-/// It is `None` only while being dropped.
-struct PyStream(Option<Py<PyAny>>);
-
-impl PyStream {
-    fn call<T>(&self, call: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> io::Result<T> {
-        let stream = self.0.as_ref().ok_or(io::ErrorKind::NotConnected)?;
-        Python::attach(|py| call(stream.bind(py))).map_err(io::Error::other)
-    }
-}
-
-impl Stream for PyStream {
-    fn read(&self, buffer: &mut [u8], offset: Option<u64>) -> io::Result<usize> {
-        self.call(|stream| {
-            let data = streams::read(&stream.call_method1("at", (offset,))?, buffer.len())?;
-            buffer[..data.as_bytes().len()].copy_from_slice(data.as_bytes());
-            Ok(data.as_bytes().len())
-        })
-    }
-
-    fn size(&self) -> io::Result<u64> {
-        self.call(|stream| stream.call_method0("size")?.extract())
-    }
-}
-
-impl Drop for PyStream {
-    /// A reader lets go of its last file while the GIL is released.
-    fn drop(&mut self) {
-        Python::try_attach(|_| self.0 = None);
-    }
-}
-
-/// Records in files, which can be read any number of times.
-#[pyclass(frozen, module = "tfproto._native.data")]
-pub struct Files(Plan);
-
-enum Plan {
-    Parts(Vec<Part>, Framing, usize),
-    Selected(Arc<records::Index>, Vec<u64>),
-}
-
-#[pymethods]
-impl Files {
-    #[new]
-    fn new(
-        parts: Vec<(Bound<'_, PyAny>, u64, NonZeroU64)>,
-        framing: &str,
-        max_size: usize,
-    ) -> PyResult<Self> {
-        let part = |(file, index, count)| Ok(Part { input: input(&file)?, index, count });
-        let parts = parts.into_iter().map(part).collect::<PyResult<_>>()?;
-        Ok(Self(Plan::Parts(parts, self::framing(framing)?, max_size)))
-    }
-}
-
-impl Files {
-    pub fn selected(index: Arc<records::Index>, indices: Vec<u64>) -> Self {
-        Self(Plan::Selected(index, indices))
-    }
-
-    pub fn open(&self) -> Box<dyn Blocks> {
-        match &self.0 {
-            Plan::Parts(parts, framing, max_size) => {
-                Box::new(records::Reader::new(parts.clone(), *framing, *max_size))
-            }
-            Plan::Selected(index, indices) => {
-                Box::new(Selection::new(index.clone(), indices.clone()))
-            }
-        }
-    }
-}
 
 /// An object whose bytes cannot change: exact `bytes`, or a message that lies in one piece.
 pub enum Item<'py> {

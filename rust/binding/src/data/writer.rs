@@ -4,13 +4,15 @@ use foldhash::HashMap;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use pyo3::{PyTraverseError, PyVisit};
 use tfproto_data::arrow::ArrowInput;
 use tfproto_data::examples::{Dtype, Feature, Input, encode, for_each_window};
 use tfproto_data::records::{self, Compression};
 
 use super::capsules::Imported;
+use super::files;
 use super::inputs::{self, Column};
-use super::sources::{self, Item};
+use super::sources::Item;
 use crate::errors::{OrRaise, Raised, type_name};
 use crate::streams;
 use crate::work::{detach_if_large, thread_limit};
@@ -18,7 +20,8 @@ use crate::work::{detach_if_large, thread_limit};
 #[pyclass(module = "tfproto._native.data")]
 pub struct Writer {
     writer: records::Writer,
-    stream: Py<PyAny>,
+    /// `None` once the collector has cleared it.
+    stream: Option<Py<PyAny>>,
     /// How many records have been taken.
     #[pyo3(get)]
     count: usize,
@@ -42,7 +45,8 @@ impl Writer {
             })
         };
         let compression = compression.map(known).transpose()?;
-        let writer = records::Writer::new(sources::framing(framing)?, compression);
+        let writer = records::Writer::new(files::framing(framing)?, compression).or_raise()?;
+        let stream = Some(stream);
         Ok(Self { writer, stream, count: 0, is_broken: false, dtypes: HashMap::default() })
     }
 
@@ -95,6 +99,14 @@ impl Writer {
     fn finish(&mut self, py: Python<'_>) -> PyResult<()> {
         self.send(py, records::Writer::finish)
     }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.stream)
+    }
+
+    fn __clear__(&mut self) {
+        self.stream = None;
+    }
 }
 
 impl Writer {
@@ -118,7 +130,9 @@ impl Writer {
         self.is_broken = true;
         let writer = &mut self.writer;
         let bytes = detach_if_large(py, writer.work(), || drain(writer)).or_raise()?;
-        streams::write_all(self.stream.bind(py), &PyBytes::new(py, &bytes))?;
+        let stream =
+            self.stream.as_ref().ok_or_else(|| PyValueError::new_err("the writer is closed"))?;
+        streams::write_all(stream.bind(py), &PyBytes::new(py, &bytes))?;
         self.is_broken = false;
         Ok(())
     }

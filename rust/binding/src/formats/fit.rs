@@ -3,9 +3,12 @@
 use std::collections::VecDeque;
 
 use pyo3::prelude::*;
-use tfproto_core::wire::Records;
+use pyo3::types::PyBytes;
+use tfproto_core::wire::{self, Payload, Records};
+use tfproto_core::{MessageType, check};
 
 use crate::PyMessage;
+use crate::class::Class;
 use crate::errors::OrRaise;
 use crate::work::detach_if_large;
 
@@ -13,6 +16,9 @@ use crate::work::detach_if_large;
 const LEVELS: usize = 256;
 /// How many elements of one field are among them.
 const ELEMENTS: usize = 32;
+
+/// How deep [`valid_start`] follows a fault.
+const MENDED_LEVELS: usize = 16;
 
 /// For a sample of a message's levels: the known fields, the unknown fields, those of them that
 /// have a known number but another wire type, and the levels in which a value is overridden.
@@ -39,6 +45,37 @@ pub fn count_fields(message: &Bound<'_, PyMessage>) -> PyResult<(usize, usize, u
         Ok::<_, tfproto_core::Error>((known, unknown, clashes, repeats))
     })
     .or_raise()
+}
+
+/// The valid message that `data` holds before its first fault, with the open levels closed.
+#[pyfunction]
+#[pyo3(signature = (of, data, /))]
+pub fn valid_start<'py>(of: &Bound<'py, PyAny>, data: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    let (py, ty) = (of.py(), Class::from_python(of)?.ty);
+    Ok(PyBytes::new(py, &detach_if_large(py, data.len(), || mend(ty, data, MENDED_LEVELS))))
+}
+
+fn mend(ty: &'static MessageType, data: &[u8], levels: usize) -> Vec<u8> {
+    let mut rest = data;
+    loop {
+        let mut after = rest;
+        let record = wire::key(&mut after).and_then(|(n, wire)| wire::payload(n, wire, &mut after));
+        if record.is_err() || check(ty, &rest[..rest.len() - after.len()]).is_err() {
+            break;
+        }
+        rest = after;
+    }
+    let mut valid = data[..data.len() - rest.len()].to_vec();
+    if let Ok((number, wire)) = wire::key(&mut rest)
+        && wire == Payload::Delimited(&[]).wire_type()
+        && let Some(child) = ty.field(number).and_then(|field| field.kind.message())
+        && let Ok(len) = wire::varint(&mut rest)
+        && levels > 0
+    {
+        let body = &rest[..len.min(rest.len() as u64) as usize];
+        Payload::Delimited(&mend(child, body, levels - 1)).put(number, &mut valid);
+    }
+    valid
 }
 
 /// The path of the first unknown field, at any depth.

@@ -98,6 +98,23 @@ pub fn print_for_file<'py>(
     raw::bytes(message.py(), &printed)
 }
 
+/// One line of JSON Lines. An error names the line by its `number` in the file.
+#[pyfunction]
+pub fn parse_json_line<'py>(
+    of: &Bound<'py, PyType>,
+    line: &Bound<'py, PyAny>,
+    number: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    parse(of, line, |ty, input| {
+        json::parse(ty, input, false).map_err(|mut error| {
+            if let Error::Syntax(error) = &mut *error {
+                error.line = number;
+            }
+            error
+        })
+    })
+}
+
 #[inline]
 fn parse<'py>(
     class: &Bound<'py, PyType>,
@@ -130,11 +147,12 @@ fn parse<'py>(
 fn raise(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::Syntax(error) => exception("DecodeError", &message, |details| {
+        Error::Syntax(error) => exception("DecodeError", "syntax", &message, |details| {
             details.set_item("line", error.line)?;
             details.set_item("column", error.column)
         }),
-        Error::Unprintable(_) => exception("EncodeError", &message, |_| Ok(())),
+        Error::Unprintable(_) => exception("EncodeError", "unprintable", &message, |_| Ok(())),
+        Error::UnknownField(_) => exception("EncodeError", "unknown_field", &message, |_| Ok(())),
         Error::Core(error) => from_core(error),
     }
 }

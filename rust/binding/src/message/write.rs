@@ -52,7 +52,7 @@ impl PyMessage {
         let more = if missing.len() > LISTED { ", ..." } else { "" };
         let listed = missing[..missing.len().min(LISTED)].join(", ");
         let message = format!("{} lacks required fields: {listed}{more}", ty.full_name);
-        Err(exception("EncodeError", &message, |_| Ok(())))
+        Err(exception("EncodeError", "missing_field", &message, |_| Ok(())))
     }
 }
 

@@ -70,9 +70,12 @@ fn read<'a>(
 ) -> PyResult<Tensor<'a>> {
     let size = as_tensor(object)?.view().size();
     match detach_if_large(object.py(), size, || Tensor::read(&*level()?)) {
-        Err(Error::Value(reason)) => {
-            Err(exception("DecodeError", &format!("invalid tensor: {reason}"), |_| Ok(())))
-        }
+        Err(Error::Value(reason)) => Err(exception(
+            "DecodeError",
+            "invalid_tensor",
+            &format!("invalid tensor: {reason}"),
+            |_| Ok(()),
+        )),
         Err(Error::Type(_)) => {
             let dtype = object.getattr("dtype")?.repr()?;
             Err(PyTypeError::new_err(format!("a tensor of {dtype} has no array form")))

@@ -20,8 +20,3 @@ impl fmt::Display for Damage {
 fn damage<T>(reason: impl Into<String>) -> Result<T, Damage> {
     Err(Damage(reason.into()))
 }
-
-/// A CRC-32C in the form in which it is stored.
-fn masked(crc: u32) -> u32 {
-    crc.rotate_right(15).wrapping_add(0xa282_ead8)
-}

@@ -13,7 +13,8 @@ use crc_fast::{CrcAlgorithm, Digest};
 use tfproto_core::error::Fault;
 use tfproto_core::wire;
 
-use super::{Damage, damage, masked};
+use super::{Damage, damage};
+use crate::records::mask;
 use crate::tensors::Dtype;
 
 const STRING: i32 = 7;
@@ -143,7 +144,7 @@ impl TensorCheck {
     }
 
     fn compare(&self, checksum: u32) -> Result<(), Damage> {
-        if masked(self.digest.finalize() as u32) != checksum {
+        if mask(self.digest.finalize() as u32) != checksum {
             return damage("the data does not match its checksum");
         }
         Ok(())

@@ -7,7 +7,8 @@ use std::borrow::Cow;
 
 use tfproto_core::wire;
 
-use super::{Damage, damage, masked};
+use super::{Damage, damage};
+use crate::records::mask;
 
 pub type Entry = (Vec<u8>, Vec<u8>);
 
@@ -61,7 +62,7 @@ impl Handle {
         let Some((data, &[compression, a, b, c, d, ..])) = rest.split_at_checked(self.size) else {
             return fault("runs past the end");
         };
-        if masked(crc_fast::crc32_iscsi(&rest[..=self.size])) != u32::from_le_bytes([a, b, c, d]) {
+        if mask(crc_fast::crc32_iscsi(&rest[..=self.size])) != u32::from_le_bytes([a, b, c, d]) {
             return fault("does not match its checksum");
         }
         match compression {

@@ -322,12 +322,12 @@ pub fn narrow_floats(
     let is_exact = |value: f64| f64::from(value as f32) == value || value.is_nan();
     let misfit = first_misfit(values, nulls, |v| if round { rounds(v) } else { is_exact(v) });
     let Some(value) = misfit else { return Ok(values.iter().map(|value| *value as f32).collect()) };
-    let reason = if rounds(value) {
-        "is not exact in float32: convert the column, or pass round_floats=True"
+    let what = format!("feature {}: {value:?}", quote(name));
+    Err(if rounds(value) {
+        Error::Inexact(format!("{what} is not exact in float32"))
     } else {
-        "is too large for float32"
-    };
-    Err(Error::Value(format!("feature {}: {value:?} {reason}", quote(name))))
+        Error::Value(format!("{what} is too large for float32"))
+    })
 }
 
 fn first_misfit<T: Copy>(

@@ -69,7 +69,7 @@ impl Parser {
         let ranges = cut(&batch.records, |done| {
             // Pieces shrink towards the end, so that there are few and the threads finish together.
             let share = (batch.bytes - done) / (2 * threads - 1);
-            Size { records: 1 << 16, bytes: share.clamp(MIN_PIECE_BYTES, MAX_PIECE_BYTES) }
+            Size { bytes: share.clamp(MIN_PIECE_BYTES, MAX_PIECE_BYTES), ..Size::CHUNK }
         });
         let (fixed, varied): (Vec<_>, Vec<_>) =
             self.specs.iter().partition(|spec| spec.layout == Layout::Fixed);

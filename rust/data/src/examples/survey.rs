@@ -193,7 +193,7 @@ impl Stats {
 #[cold]
 pub(super) fn stranger(place: Place) -> Error {
     let reason = "it has only fields that an Example lacks, so the records are of another type";
-    place.error(Cause::Unfit(reason.into()))
+    place.error(Cause::OtherType(reason.into()))
 }
 
 #[cold]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Error, Place, Result};
+use crate::{Error, Place, RecordError, Result};
 
 /// The most data that one block may hold.
 const MAX_BYTES: u64 = 4 << 30;
@@ -12,16 +12,18 @@ const MAX_BYTES: u64 = 4 << 30;
 pub struct Size {
     pub records: usize,
     pub bytes: usize,
+    /// Whether it also ends before damage, and rather than wait for a stream.
+    pub is_prompt: bool,
 }
 
 impl Size {
     /// For a caller that takes one record at a time: small enough to stay in the cache.
-    pub const SMALL: Self = Self { records: 4096, bytes: 256 << 10 };
+    pub const SMALL: Self = Self { records: 4096, bytes: 256 << 10, is_prompt: true };
     /// One chunk of a table.
-    pub const CHUNK: Self = Self { records: 1 << 16, bytes: 4 << 20 };
+    pub const CHUNK: Self = Self { records: 1 << 16, bytes: 4 << 20, is_prompt: false };
 
     pub const fn records(records: usize) -> Self {
-        Self { records, bytes: usize::MAX }
+        Self { records, bytes: usize::MAX, is_prompt: false }
     }
 
     #[inline]
@@ -30,11 +32,15 @@ impl Size {
     }
 }
 
+/// Is told of each fault that reading passes over. Only the host's thread may call it.
+pub type OnDamage = Arc<dyn Fn(RecordError) -> Result<()> + Send + Sync>;
+
 /// Where blocks come from.
 pub trait Blocks: Send + Sync {
     /// Replaces the records of `block`, and says whether there were any more.
     ///
-    /// The whole records before a fault are given first, and the next call gives the error.
+    /// The whole records before a fault are given first, and the next call gives the error. With
+    /// [`Self::on_damage`] the fault is noted in the block, which may then hold no record.
     fn fill(&mut self, block: &mut Block, size: Size) -> Result<bool>;
 
     /// How much of the files has been read, as they are stored.
@@ -42,6 +48,38 @@ pub trait Blocks: Send + Sync {
 
     /// Whether reading may call the host or wait for it, so that only its thread may read.
     fn calls_host(&self) -> bool;
+
+    fn on_damage(&self) -> Option<&OnDamage>;
+}
+
+impl dyn Blocks + '_ {
+    /// [`Blocks::fill`] for a caller on the host's thread. A block that it gives has records.
+    pub fn fill_and_report(&mut self, block: &mut Block, size: Size) -> Result<bool> {
+        while self.fill(block, size)? {
+            block.report(self.on_damage())?;
+            if !block.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Reports an error in one record, if damage is to be passed over. Otherwise it is returned.
+    pub fn pass_over(&self, error: Error) -> Result<()> {
+        match (self.on_damage(), error) {
+            (Some(report), Error::Record(error)) => report(*error),
+            (_, error) => Err(error),
+        }
+    }
+
+    /// Reads and checks every record, and gives their number.
+    pub fn count(&mut self) -> Result<u64> {
+        let (mut block, mut count) = (Block::default(), 0);
+        while self.fill_and_report(&mut block, Size::SMALL)? {
+            count += block.len() as u64;
+        }
+        Ok(count)
+    }
 }
 
 #[derive(Default)]
@@ -50,6 +88,8 @@ pub struct Block {
     pub(super) buffer: Vec<u8>,
     pub(super) entries: Vec<Entry>,
     pub(super) files: Vec<Arc<str>>,
+    /// What was passed over, and has not been reported yet.
+    pub(crate) damage: Vec<RecordError>,
     bytes: usize,
 }
 
@@ -73,6 +113,11 @@ impl Block {
         self.entries.is_empty()
     }
 
+    /// Whether there is a record to give, or damage to report.
+    pub(super) fn has_news(&self) -> bool {
+        !self.entries.is_empty() || !self.damage.is_empty()
+    }
+
     /// The total size of the records' data.
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -93,7 +138,32 @@ impl Block {
         Place { record, file: Some((self.files[file as usize].clone(), offset)) }
     }
 
+    pub(crate) fn report(&mut self, on_damage: Option<&OnDamage>) -> Result<()> {
+        on_damage.map_or(Ok(()), |report| self.damage.drain(..).try_for_each(&**report))
+    }
+
+    /// Turns each record for which `check` finds a fault into damage.
+    pub(crate) fn sift(&mut self, check: impl Fn(&Self, usize) -> Result<()>) -> Result<()> {
+        let mut sound = Vec::with_capacity(self.len());
+        for row in 0..self.len() {
+            match check(self, row) {
+                Ok(()) => sound.push(self.entries[row]),
+                Err(Error::Record(error)) => self.damage.push(*error),
+                Err(other) => return Err(other),
+            }
+        }
+        self.bytes = sound.iter().map(|entry| entry.len as usize).sum();
+        self.entries = sound;
+        let Self { files, damage, .. } = self;
+        damage.sort_by_cached_key(|RecordError { place, .. }| {
+            let is_its = |name| place.file.as_ref().is_some_and(|(its, _)| Arc::ptr_eq(its, name));
+            (files.iter().position(is_its), place.record)
+        });
+        Ok(())
+    }
+
     pub(super) fn clear(&mut self) {
+        self.damage.clear();
         self.entries.clear();
         self.files.clear();
         self.bytes = 0;

@@ -16,6 +16,8 @@ pub enum Framing {
 
 /// The longest header of either framing.
 pub(super) const MAX_HEADER: usize = 12;
+/// The checksum after a TFRecord's data.
+pub(super) const TRAILER: usize = 4;
 
 /// The sizes of a record's parts.
 #[derive(Clone, Copy)]
@@ -26,10 +28,23 @@ pub(super) struct Frame {
     pub total: usize,
 }
 
-/// CRC-32C, masked as TensorFlow does so that data which holds checksums is still well covered.
+/// The masked CRC-32C.
 #[inline]
 pub(super) fn checksum(bytes: &[u8]) -> [u8; 4] {
-    crc_fast::crc32_iscsi(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
+    mask(crc_fast::crc32_iscsi(bytes)).to_le_bytes()
+}
+
+/// TensorFlow masks a CRC, so that data which holds checksums is still well covered.
+#[inline]
+pub(crate) fn mask(crc: u32) -> u32 {
+    crc.rotate_right(15).wrapping_add(0xa282_ead8)
+}
+
+/// The length in the TFRecord header at the start of `bytes`, if it matches its checksum.
+#[inline]
+pub(super) fn checked_length(bytes: &[u8]) -> Option<u64> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    (rest.first_chunk() == Some(&checksum(len))).then(|| u64::from_le_bytes(*len))
 }
 
 impl Framing {
@@ -38,13 +53,13 @@ impl Framing {
     pub(super) fn frame(self, bytes: &[u8], max_size: usize) -> Result<Option<Frame>, Cause> {
         let (header, len, trailer) = match self {
             Self::TfRecord => {
-                let Some((len, [a, b, c, d, ..])) = bytes.split_first_chunk() else {
+                if bytes.len() < MAX_HEADER {
                     return Ok(None);
-                };
-                if checksum(len) != [*a, *b, *c, *d] {
-                    return Err(Cause::Corrupt("the length does not match its checksum".into()));
                 }
-                (MAX_HEADER, u64::from_le_bytes(*len), 4)
+                let Some(len) = checked_length(bytes) else {
+                    return Err(Cause::Corrupt("the length does not match its checksum".into()));
+                };
+                (MAX_HEADER, len, TRAILER)
             }
             Self::Delimited => {
                 let mut rest = bytes;
@@ -85,7 +100,7 @@ impl Framing {
             let reason = format!("a record of {len} bytes is over the limit of {MAX_SIZE}");
             return Err(Error::Value(reason));
         }
-        out.try_reserve(len + MAX_HEADER + 4)?;
+        out.try_reserve(len + MAX_HEADER + TRAILER)?;
         if self == Self::Delimited {
             wire::put_varint(len as u64, out);
             write(out);

@@ -1,13 +1,13 @@
 //! Reads files from start to end.
 
-use std::collections::VecDeque;
 use std::num::NonZeroU64;
 
 use super::block::Entry;
-use super::compression::{Plain, Stop};
+use super::compression::PROBE;
+use super::content::{Content, Stop};
 use super::framing::cut_short;
-use super::{Block, Blocks, Framing, Input, Size};
-use crate::{Cause, Error, Place, Result};
+use super::{Block, Blocks, Compression, Framing, Input, OnDamage, Size, salvage};
+use crate::{Cause, Error, Place, RecordError, Result};
 
 /// The bounds on one read. Memory grows by reads, never by the size that a record claims.
 const MIN_READ: usize = 4 << 10;
@@ -21,156 +21,304 @@ pub struct Part {
     pub count: NonZeroU64,
 }
 
+pub enum Parts {
+    Listed(std::vec::IntoIter<Part>),
+    /// The host is asked for each once the one before has been read.
+    Asked(Box<dyn Iterator<Item = Result<Part>> + Send + Sync>),
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub framing: Framing,
+    /// A record that claims more bytes than this is damage.
+    pub max_size: usize,
+    /// With it, reading goes on at the next sound record after damage.
+    pub on_damage: Option<OnDamage>,
+}
+
 pub struct Reader {
-    parts: VecDeque<Part>,
-    framing: Framing,
-    max_size: usize,
+    parts: Parts,
+    options: Options,
     calls_host: bool,
+    /// A part that could not be opened yet.
+    next: Option<Part>,
     current: Option<Current>,
-    /// Bytes of the current file that were read past the end of the last block.
-    carried: Vec<u8>,
     /// Of the files before the current one.
     bytes_read: u64,
+    /// Of the last file that was finished.
+    compression: Option<Compression>,
+    /// What stopped the last block. The next call gives it.
     fault: Option<Error>,
 }
 
 struct Current {
-    plain: Plain,
-    /// The number and offset of the next record.
+    content: Content,
+    /// Bytes that were read past the end of the last block.
+    carried: Vec<u8>,
+    /// The number and offset of the next record. A damaged span takes one number.
     record: u64,
     offset: u64,
     /// The number of the next record that belongs to the part.
     wanted: u64,
     stride: u64,
+    /// What is wrong at `offset`, while the next sound record has not been found.
+    damage: Option<Cause>,
+    /// Where reading went on after the last damage.
+    resumed_at: Option<u64>,
+    rechecked: u64,
+}
+
+/// Why [`Current::read`] stopped.
+enum Outcome {
+    BlockEnded,
+    FileEnded,
+    Damage(Cause),
 }
 
 impl Reader {
-    /// A record that claims more than `max_size` bytes is refused.
-    pub fn new(parts: Vec<Part>, framing: Framing, max_size: usize) -> Self {
-        let calls_host = parts.iter().any(|part| part.input.needs_host());
-        let (current, carried, fault) = Default::default();
-        let parts = parts.into();
-        Self { parts, framing, max_size, calls_host, current, carried, bytes_read: 0, fault }
+    pub fn new(parts: Parts, options: Options) -> Self {
+        let calls_host = match &parts {
+            Parts::Listed(parts) => parts.as_slice().iter().any(|part| part.input.calls_host()),
+            Parts::Asked(_) => true,
+        };
+        let (next, current, bytes_read, compression, fault) = Default::default();
+        Self { parts, options, calls_host, next, current, bytes_read, compression, fault }
+    }
+
+    /// That of the file that is being read, or else of the last one.
+    pub(super) fn compression(&self) -> Option<Compression> {
+        self.current.as_ref().map_or(self.compression, |file| file.content.compression())
+    }
+
+    pub(super) fn framing(&self) -> Framing {
+        self.options.framing
     }
 
     fn read(&mut self, block: &mut Block, size: Size) -> Result<()> {
+        let may_wait = size.is_prompt && self.calls_host;
         // The end of the last record in the buffer.
         let mut kept = 0;
         loop {
-            let file = match &mut self.current {
-                Some(file) => file,
-                none => {
-                    let Some(Part { input, index, count }) = self.parts.pop_front() else {
-                        return Ok(());
-                    };
-                    let plain = Plain::new(input.open()?, self.framing);
-                    let stride = count.get();
-                    none.insert(Current { plain, record: 0, offset: 0, wanted: index, stride })
-                }
-            };
-            block.files.push(file.plain.file.name.clone());
-            let (mut at, mut filled) = (kept, kept + self.carried.len());
-            block.room(at, self.carried.len())?.copy_from_slice(&self.carried);
-            self.carried.clear();
+            if self.current.is_none() && !(may_wait && block.has_news()) {
+                self.open_next()?;
+            }
+            let Some(file) = &mut self.current else { return Ok(()) };
+            block.files.push(file.content.file.name.clone());
             loop {
-                if size.is_reached(block.len(), block.bytes()) {
-                    self.carried.extend_from_slice(&block.buffer[at..filled]);
-                    return Ok(());
-                }
-                let bytes = &block.buffer[at..filled];
-                let frame = self.framing.frame(bytes, self.max_size).map_err(|c| file.error(c))?;
-                if let Some(frame) = frame.filter(|frame| frame.total <= bytes.len()) {
-                    if file.record == file.wanted {
-                        self.framing
-                            .verify(frame, bytes)
-                            .map_err(|cause| file.place().error(cause))?;
-                        if at != kept {
-                            block.buffer.copy_within(at..at + frame.total, kept);
-                        }
-                        block.push(Entry {
-                            start: kept + frame.header,
-                            len: frame.data as u32,
-                            file: block.files.len() as u32 - 1,
-                            record: file.record,
-                            offset: file.offset,
-                        });
-                        kept += frame.total;
-                        file.wanted = file.wanted.saturating_add(file.stride);
+                if file.damage.is_some() {
+                    if size.is_prompt && !block.is_empty() {
+                        return Ok(());
                     }
-                    at += frame.total;
-                    (file.record, file.offset) =
-                        (file.record + 1, file.offset + frame.total as u64);
-                    continue;
+                    file.pass_damage(&self.options, block)?;
                 }
-                if at != kept {
-                    block.buffer.copy_within(at..filled, kept);
-                    (at, filled) = (kept, kept + filled - at);
-                }
-                let missing = frame.map_or(0, |frame| frame.total - (filled - at));
-                let len = file.guess(block, size).max(missing).clamp(MIN_READ, MAX_READ);
-                match file.plain.read(block.room(filled, len)?) {
-                    Ok(0) if at == filled => break,
-                    Ok(0) => return Err(file.error(cut_short(frame, filled - at))),
-                    Ok(count) => filled += count,
-                    Err(Stop::Damage(cause)) => return Err(file.error(cause)),
-                    Err(Stop::Failed(error)) => return Err(error),
+                match file.read(&self.options, block, size, may_wait, &mut kept)? {
+                    Outcome::BlockEnded => return Ok(()),
+                    Outcome::FileEnded => break,
+                    Outcome::Damage(cause) if self.options.on_damage.is_some() => {
+                        file.damage = Some(cause)
+                    }
+                    Outcome::Damage(cause) => return Err(file.place().error(cause)),
                 }
             }
             self.close_file();
         }
     }
 
+    fn open_next(&mut self) -> Result<()> {
+        if self.next.is_none() {
+            self.next = match &mut self.parts {
+                Parts::Listed(parts) => parts.next(),
+                Parts::Asked(parts) => parts.next().transpose()?,
+            };
+        }
+        let Some(Part { input, index, count }) = &self.next else { return Ok(()) };
+        let Options { framing, on_damage, .. } = &self.options;
+        self.current = Some(Current {
+            content: Content::new(input.open()?, *framing, on_damage.is_some()),
+            carried: Vec::new(),
+            record: 0,
+            offset: 0,
+            wanted: *index,
+            stride: count.get(),
+            damage: None,
+            resumed_at: None,
+            rechecked: 0,
+        });
+        self.next = None;
+        Ok(())
+    }
+
     fn close_file(&mut self) {
-        self.bytes_read = self.bytes_read();
+        (self.bytes_read, self.compression) = (self.bytes_read(), self.compression());
         self.current = None;
     }
 }
 
 impl Current {
-    /// About how many more bytes will fill the block. What is read past that has to be copied.
+    /// Adds records to `block`, whose buffer is free from `kept` on.
+    fn read(
+        &mut self,
+        options: &Options,
+        block: &mut Block,
+        size: Size,
+        may_wait: bool,
+        kept: &mut usize,
+    ) -> Result<Outcome> {
+        let (framing, salvages) = (options.framing, options.on_damage.is_some());
+        let (mut at, mut filled) = (*kept, *kept + self.carried.len());
+        block.room(at, self.carried.len())?.copy_from_slice(&self.carried);
+        self.carried.clear();
+        let outcome = loop {
+            if size.is_reached(block.len(), block.bytes()) {
+                break Ok(Outcome::BlockEnded);
+            }
+            let bytes = &block.buffer[at..filled];
+            let frame = match framing.frame(bytes, options.max_size) {
+                Ok(frame) => frame,
+                Err(cause) => break Ok(Outcome::Damage(self.in_header(cause, bytes))),
+            };
+            if let Some(frame) = frame.filter(|frame| frame.total <= bytes.len()) {
+                let is_wanted = self.record == self.wanted;
+                // The parts of a file must all pass over the same damage, to agree on the numbers.
+                if (is_wanted || salvages)
+                    && let Err(cause) = framing.verify(frame, bytes)
+                {
+                    break Ok(Outcome::Damage(cause));
+                }
+                if is_wanted {
+                    if at != *kept {
+                        block.buffer.copy_within(at..at + frame.total, *kept);
+                    }
+                    block.push(Entry {
+                        start: *kept + frame.header,
+                        len: frame.data as u32,
+                        file: block.files.len() as u32 - 1,
+                        record: self.record,
+                        offset: self.offset,
+                    });
+                    *kept += frame.total;
+                }
+                at += frame.total;
+                self.advance(frame.total as u64);
+                continue;
+            }
+            if may_wait && block.has_news() {
+                break Ok(Outcome::BlockEnded);
+            }
+            if at != *kept {
+                block.buffer.copy_within(at..filled, *kept);
+                (at, filled) = (*kept, *kept + filled - at);
+            }
+            let missing = frame.map_or(0, |frame| frame.total - (filled - at));
+            let len = self.guess(block, size).max(missing).clamp(MIN_READ, MAX_READ);
+            let cause = match self.content.read(block.room(filled, len)?) {
+                Ok(0) if at == filled => break Ok(Outcome::FileEnded),
+                Ok(0) => cut_short(frame, filled - at),
+                Ok(count) => {
+                    filled += count;
+                    continue;
+                }
+                Err(Stop::Damage(cause)) => self.in_header(cause, &[]),
+                Err(Stop::Failed(error)) => break Err(error),
+            };
+            let is_cut = framing == Framing::TfRecord && matches!(cause, Cause::Truncated(_));
+            let goes_on = is_cut && salvage::holds_record(&block.buffer[at..filled]);
+            break Ok(Outcome::Damage(if goes_on { cut_in_the_middle() } else { cause }));
+        };
+        let rest = &block.buffer[at..filled];
+        match outcome {
+            Ok(Outcome::Damage(_)) if salvages => self.content.put_back(rest)?,
+            Ok(Outcome::Damage(_)) => {}
+            _ => self.carried.extend_from_slice(rest),
+        }
+        outcome
+    }
+
+    #[inline]
+    fn advance(&mut self, bytes: u64) {
+        if self.record == self.wanted {
+            self.wanted = self.wanted.saturating_add(self.stride);
+        }
+        (self.record, self.offset) = (self.record + 1, self.offset + bytes);
+    }
+
+    /// Moves on to the next sound record, and notes in `block` what lay before it.
+    #[cold]
+    fn pass_damage(&mut self, options: &Options, block: &mut Block) -> Result<()> {
+        let Options { framing, max_size, .. } = *options;
+        let goes_on =
+            salvage::next_record(&mut self.content, framing, max_size, &mut self.rechecked)?;
+        let position = self.content.position();
+        // The search may have looked past further damage to the compression.
+        let later = self.content.passed.take().filter(|(at, _)| *at > position);
+        let spans = self.damage.take().map(|cause| (position - self.offset, cause, goes_on));
+        for (skipped, cause, goes_on) in spans.into_iter().chain(later.map(|l| (0, l.1, false))) {
+            let is_cut = goes_on && matches!(cause, Cause::Truncated(_));
+            let cause = if is_cut { cut_in_the_middle() } else { cause };
+            block.damage.push(RecordError { place: self.place(), cause, skipped: Some(skipped) });
+            self.advance(skipped);
+        }
+        self.resumed_at = Some(position);
+        Ok(())
+    }
+
+    /// About how many more bytes will fill the block. What is read past that has to be copied, and
+    /// so has what is read past damage.
     fn guess(&self, block: &Block, size: Size) -> usize {
         let each = self.offset.checked_div(self.record).unwrap_or(0) as usize;
         let wanted =
             each.saturating_mul(size.records - block.len()).min(size.bytes - block.bytes());
-        wanted.saturating_mul(self.stride as usize)
+        let sound = self.resumed_at.map_or(usize::MAX, |at| (self.offset - at) as usize);
+        wanted.saturating_mul(self.stride as usize).min(sound)
     }
 
     #[cold]
-    fn error(&self, mut cause: Cause) -> Error {
-        if let (Cause::Corrupt(reason), 0) = (&mut cause, self.record) {
-            reason.push_str(" (this is the first record, so the file may be of another format)");
+    fn in_header(&self, cause: Cause, bytes: &[u8]) -> Cause {
+        match cause {
+            Cause::Corrupt(reason) if self.record == 0 => {
+                Cause::BadStart(reason, bytes[..bytes.len().min(PROBE)].into())
+            }
+            other => other,
         }
-        self.place().error(cause)
     }
 
     #[cold]
     fn place(&self) -> Place {
-        Place { record: self.record, file: Some((self.plain.file.name.clone(), self.offset)) }
+        Place { record: self.record, file: Some((self.content.file.name.clone(), self.offset)) }
     }
+}
+
+fn cut_in_the_middle() -> Cause {
+    Cause::Corrupt("the record is cut short, and whole records follow it".into())
 }
 
 impl Blocks for Reader {
     fn fill(&mut self, block: &mut Block, size: Size) -> Result<bool> {
         block.clear();
+        self.fault.take().map_or(Ok(()), Err)?;
         if let Err(error) = self.read(block, size) {
-            self.close_file();
-            self.parts.clear();
-            if !matches!(error, Error::Record(_) | Error::Io(..)) {
+            if !matches!(error, Error::Io(..)) {
+                self.close_file();
+                (self.parts, self.next) = (Parts::Listed(Default::default()), None);
+            }
+            let can_wait = matches!(error, Error::Record(_) | Error::Io(..) | Error::Host(_));
+            if !can_wait || !block.has_news() {
                 return Err(error);
             }
             self.fault = Some(error);
         }
-        match self.fault.take_if(|_| block.is_empty()) {
-            Some(error) => Err(error),
-            None => Ok(!block.is_empty()),
-        }
+        Ok(block.has_news())
     }
 
     fn bytes_read(&self) -> u64 {
-        self.bytes_read + self.current.as_ref().map_or(0, |file| file.plain.file.bytes_read)
+        self.bytes_read + self.current.as_ref().map_or(0, |file| file.content.file.bytes_read)
     }
 
     fn calls_host(&self) -> bool {
         self.calls_host
+    }
+
+    fn on_damage(&self) -> Option<&OnDamage> {
+        self.options.on_damage.as_ref()
     }
 }

@@ -19,9 +19,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(framing: Framing, compression: Option<Compression>) -> Self {
-        let deflater = compression.map(Compression::deflater);
-        Self { framing, pending: Vec::new(), deflater, has_begun: false }
+    pub fn new(framing: Framing, compression: Option<Compression>) -> Result<Self> {
+        let deflater = compression.map(Compression::deflater).transpose()?;
+        Ok(Self { framing, pending: Vec::new(), deflater, has_begun: false })
     }
 
     #[inline]
@@ -67,7 +67,8 @@ impl Writer {
         // A delimited file can start as a compressed one does, and would be read as that. Its first
         // length then has one byte, and means the same to any reader with a second byte of zero.
         let head = &bytes[..bytes.len().min(PROBE)];
-        if !self.has_begun && Compression::detect(self.framing, head).is_some() {
+        let is_first = !self.has_begun && !head.is_empty() && self.framing == Framing::Delimited;
+        if is_first && Compression::detect(self.framing, head, false) != Some(None) {
             bytes.splice(..1, [bytes[0] | 0x80, 0]);
         }
         self.has_begun |= !bytes.is_empty();

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use prost_types::FileDescriptorProto;
 
-use super::refuse;
-use crate::Result;
+use super::{escape, refuse};
+use crate::{Error, Result};
 
 /// The longest chain of imports.
 const MAX_HEIGHT: usize = 200;
@@ -53,10 +53,11 @@ impl Gatherer<'_> {
         }
         check_height(self.open.len())?;
         let Some(file) = (self.find)(name)?.map(Box::new) else {
-            return refuse(match self.open.last() {
-                Some(importer) => format!("{importer} imports {name}, which was not found"),
-                None => format!("{name} was not found"),
-            });
+            let Some(importer) = self.open.last() else {
+                return refuse(format!("{name} was not found"));
+            };
+            let reason = format!("{importer} imports {name}, which was not found");
+            return Err(Error::MissingImport(escape(&reason)));
         };
         self.open.push(name.to_owned());
         file.dependency.iter().try_for_each(|import| self.visit(import))?;

@@ -1,4 +1,4 @@
-"""The differences between two messages, as lines that each name a field's path.
+"""The differences between two messages, each at a field's path.
 
 Time and memory are linear in the messages' size, so lists are aligned greedily and the result is
 not always the shortest.
@@ -10,10 +10,10 @@ import contextlib
 import json
 import struct
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from tfproto import Enum, FieldDescriptor, Message
-from tfproto.cli.terminal import counted
+from tfproto._wording import counted
 
 # A value is cut to this many characters. A larger message is given by its size.
 WIDTH, MAX_SHOWN_SIZE = 100, 1 << 16
@@ -21,18 +21,60 @@ WIDTH, MAX_SHOWN_SIZE = 100, 1 << 16
 SHORT_LIST = 8
 
 
-def differences(path: str, old: Any, new: Any) -> Iterator[str]:
-    """Lines for two values that are not repeated. There is one at least, unless they are equal."""
+class Difference(NamedTuple):
+    """One difference. It prints as a line of `tfproto diff`.
+
+    Attributes:
+        path: Where it is, such as `node["a"].attr["T"].type`. An item with a name of its own goes
+            by that name.
+        old, new: The values there. The side that lacks one has `None`, and so have both sides of a
+            SavedModel's variable or asset.
+        summary: The change in a few words.
+    """
+
+    kind: Literal["added", "removed", "changed"]
+    path: str
+    old: Any
+    new: Any
+    summary: str
+
+    def __str__(self) -> str:
+        sign = {"added": "+", "removed": "-", "changed": "~"}[self.kind]
+        return f"{sign} {self.path}: {self.summary}"
+
+
+Difference.__module__ = "tfproto"
+
+
+def one_sided(path: str, old: Any, new: Any, summary: str | None = None) -> Difference:
+    """For a value that one side lacks, which is `None`."""
+    summary = summary or brief(new if old is None else old)
+    return Difference(
+        "added" if old is None else "removed", path, _plain(old), _plain(new), summary
+    )
+
+
+def _changed(path: str, old: Any, new: Any, summary: str) -> Difference:
+    return Difference("changed", path, _plain(old), _plain(new), summary)
+
+
+def _plain(value: Any) -> Any:
+    return float(value) if isinstance(value, _Float32) else value
+
+
+def between(path: str, old: Any, new: Any) -> Iterator[Difference]:
+    """Of two values that are not repeated. There is one at least, unless they are equal."""
     if _identity(old) == _identity(new):
         return
     if isinstance(old, Message) and type(old) is type(new):
-        lines = _in_messages(path, old, new)
-        yield next(lines, f"~ {path}: the bits of a NaN differ")
-        yield from lines
+        found = _in_messages(path, old, new)
+        yield next(found, None) or _changed(path, old, new, "the bits of a NaN differ")
+        yield from found
     elif isinstance(old, bytes) and isinstance(new, bytes) and max(len(old), len(new)) > WIDTH // 4:
-        yield f"~ {path}: {brief(old)} -> {brief(new)}, first at byte {_first_change(old, new):,}"
+        where = f"first at byte {_first_change(old, new):,}"
+        yield _changed(path, old, new, f"{brief(old)} -> {brief(new)}, {where}")
     else:
-        yield f"~ {path}: {brief(old)} -> {brief(new)}"
+        yield _changed(path, old, new, f"{brief(old)} -> {brief(new)}")
 
 
 def brief(value: Any) -> str:
@@ -68,9 +110,9 @@ def _first_change(old: bytes, new: bytes) -> int:
     return at
 
 
-def _in_messages(path: str, old: Message, new: Message) -> Iterator[str]:
-    if line := _in_tensors(path, old, new):
-        yield line
+def _in_messages(path: str, old: Message, new: Message) -> Iterator[Difference]:
+    if found := _in_tensors(path, old, new):
+        yield found
         return
     in_old, in_new = ({f.number: f for f, _ in side.list_fields()} for side in (old, new))
     prefix = f"{path}." if path else ""
@@ -86,15 +128,15 @@ def _in_messages(path: str, old: Message, new: Message) -> Iterator[str]:
         elif field.is_repeated:
             yield from _in_numbers(where, field, a, b)
         elif field.has_presence and (number in in_old) != (number in in_new):
-            yield f"- {where}: {brief(a)}" if number in in_old else f"+ {where}: {brief(b)}"
+            yield one_sided(where, a, None) if number in in_old else one_sided(where, None, b)
         else:
-            yield from differences(where, a, b)
+            yield from between(where, a, b)
     if old.unknown_fields != new.unknown_fields:
         before, after = dict(old.unknown_fields), dict(new.unknown_fields)
         for number in sorted(before.keys() | after.keys()):
-            if before.get(number) != after.get(number):
-                sign = "+" if number not in before else "~" if number in after else "-"
-                yield f"{sign} {prefix}#{number}: a field that the schema lacks"
+            if (a := before.get(number)) != (b := after.get(number)):
+                make = one_sided if a is None or b is None else _changed
+                yield make(f"{prefix}#{number}", a, b, "a field that the schema lacks")
 
 
 class _Float32(float):
@@ -109,13 +151,13 @@ class _Float32(float):
         return repr(short)
 
 
-def _in_maps(path: str, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> Iterator[str]:
+def _in_maps(path: str, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> Iterator[Difference]:
     for key, value in old.items():
         if key not in new:
-            yield f"- {path}[{_quoted(key)}]: {brief(value)}"
+            yield one_sided(f"{path}[{_quoted(key)}]", value, None)
         elif _identity(value) != _identity(new[key]):
-            yield from differences(f"{path}[{_quoted(key)}]", value, new[key])
-    yield from (f"+ {path}[{_quoted(k)}]: {brief(v)}" for k, v in new.items() if k not in old)
+            yield from between(f"{path}[{_quoted(key)}]", value, new[key])
+    yield from (one_sided(f"{path}[{_quoted(k)}]", None, v) for k, v in new.items() if k not in old)
 
 
 def _by_name(items: Sequence[Any]) -> dict[str, Any] | None:
@@ -129,21 +171,21 @@ def _by_name(items: Sequence[Any]) -> dict[str, Any] | None:
     return named
 
 
-def _in_lists(path: str, old: Sequence[Any], new: Sequence[Any]) -> Iterator[str]:
+def _in_lists(path: str, old: Sequence[Any], new: Sequence[Any]) -> Iterator[Difference]:
     if old == new:
         return
     if (a := _by_name(old)) is not None and (b := _by_name(new)) is not None:
         yield from _in_maps(path, a, b)
         if [name for name in a if name in b] != [name for name in b if name in a]:
-            yield f"~ {path}: the order differs"
+            yield _changed(path, old, new, "the order differs")
         return
     for i, j in _unmatched(old, new):
         if i is not None and j is not None:
-            yield from differences(f"{path}[{i}]", old[i], new[j])
+            yield from between(f"{path}[{i}]", old[i], new[j])
         elif i is not None:
-            yield f"- {path}[{i}]: {brief(old[i])}"
+            yield one_sided(f"{path}[{i}]", old[i], None)
         elif j is not None:
-            yield f"+ {path}[{j}]: {brief(new[j])}"
+            yield one_sided(f"{path}[{j}]", None, new[j])
 
 
 def _unmatched(
@@ -190,7 +232,7 @@ class _Places:
 
 def _in_numbers(
     path: str, field: FieldDescriptor, old: Sequence[Any], new: Sequence[Any]
-) -> Iterator[str]:
+) -> Iterator[Difference]:
     def shown(number: Any) -> str:
         return brief(_Float32(number) if field.type == "float" else number)
 
@@ -200,21 +242,24 @@ def _in_numbers(
     if first is None and len(old) == len(new):
         return
     if max(len(old), len(new)) <= SHORT_LIST:
-        yield f"~ {path}: [{', '.join(map(shown, old))}] -> [{', '.join(map(shown, new))}]"
+        lists = (", ".join(map(shown, side)) for side in (old, new))
+        yield _changed(path, old, new, "[{}] -> [{}]".format(*lists))
         return
     if len(old) != len(new):
-        yield f"~ {path}: {counted(len(old), 'value')} -> {counted(len(new), 'value')}"
+        sizes = f"{counted(len(old), 'value')} -> {counted(len(new), 'value')}"
+        yield _changed(path, old, new, sizes)
     if first is not None:
         count, total = 1 + sum(1 for _ in changed), min(len(old), len(new))
-        yield _summary(path, count, total, [first], shown(old[first]), shown(new[first]))
+        summary = _summary(count, total, [first], shown(old[first]), shown(new[first]))
+        yield _changed(path, old, new, summary)
 
 
-def _summary(path: str, count: int, total: int, first: list[int], old: object, new: object) -> str:
-    return f"~ {path}: {count:,} of {total:,} values changed, first at {first}: {old!s} -> {new!s}"
+def _summary(count: int, total: int, first: list[int], old: object, new: object) -> str:
+    return f"{count:,} of {total:,} values changed, first at {first}: {old!s} -> {new!s}"
 
 
-def _in_tensors(path: str, old: Any, new: Any) -> str | None:
-    """A line in terms of values, if two tensors differ only in the bytes that hold those."""
+def _in_tensors(path: str, old: Any, new: Any) -> Difference | None:
+    """One in terms of values, if two tensors differ only in the bytes that hold those."""
     if old.DESCRIPTOR.full_name != "tensorflow.TensorProto" or old.dtype.name == "DT_STRING":
         return None
     if not (old.tensor_content and new.tensor_content):
@@ -234,4 +279,5 @@ def _in_tensors(path: str, old: Any, new: Any) -> str | None:
     changed = a.view(bits) != b.view(bits)
     first = np.unravel_index(changed.argmax(), a.shape)
     where = f"{path}.tensor_content".lstrip(".")
-    return _summary(where, int(changed.sum()), a.size, list(map(int, first)), a[first], b[first])
+    summary = _summary(int(changed.sum()), a.size, list(map(int, first)), a[first], b[first])
+    return _changed(where, old.tensor_content, new.tensor_content, summary)

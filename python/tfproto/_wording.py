@@ -1,0 +1,5 @@
+"""Small helpers for messages to people."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
