@@ -47,6 +47,6 @@ def test_damage_that_comes_later_raises(tmp_path, sequential):
     records.write(path := tmp_path / "d", [example({"id": [number]}) for number in range(9)])
     path.write_bytes(b"junk" + path.read_bytes())
     dataset = ExampleDataset(path, SPEC, batch_size=4, sequential=sequential, on_damage=id)
-    path.write_bytes(path.read_bytes()[:-1] + b"?")
+    path.write_bytes(path.read_bytes()[:-5] + b"?????")
     with pytest.raises(CorruptRecordError):
         list(dataset)
