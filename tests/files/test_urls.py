@@ -110,6 +110,17 @@ def test_nothing_is_fetched_before_it_is_needed(server):
     assert 1 <= fetched() <= urls.REQUESTS
 
 
+def test_the_file_that_is_being_read_has_the_first_claim_on_requests(server):
+    records.write("d", [bytes(9984)] * 400, shards=10)
+    reader = records.read(f"{server.url}/d@10")
+    for _ in range(10):
+        next(reader)
+    assert {name for method, name in server.requests if method == "GET"} <= {
+        "d@10",
+        "d-00000-of-00010",
+    }
+
+
 @pytest.mark.parametrize("lacks", ["has_ranges", "has_lengths"])
 def test_a_plain_web_server(server, lacks):
     setattr(server, lacks, False)

@@ -236,6 +236,10 @@ class _Request(Generic[T]):
             self._process = 0
             raise
 
+    def wait(self) -> None:
+        if self._process == os.getpid():
+            self._future.exception()
+
     def __del__(self) -> None:
         if self._process == os.getpid() and hasattr(self, "_future"):
             self._future.cancel()
@@ -259,6 +263,7 @@ class ReadAhead:
     def __init__(self, urls: Iterable[Url], share: int = 1) -> None:
         self._urls = collections.deque(url for url in urls if url.kind != "pipe")
         self._started: collections.deque[_Download] = collections.deque()
+        self._with_ranges: set[str] = set()
         # It starts narrow, for a reader that wants only the first few records.
         self._max_width = max(2, REQUESTS // share)
         self._width = min(4, self._max_width)
@@ -278,58 +283,78 @@ class ReadAhead:
     def _next_chunk(self, download: _Download) -> bytes:
         self._request_more()
         chunk = download.take()
+        if 0 < len(chunk) < download.size:
+            self._with_ranges.add(download.server)
         self._width = min(2 * self._width, self._max_width)
         return chunk
 
     def _request_more(self) -> None:
-        room = self._width - sum(len(download.requests) for download in self._started)
-        for download in self._started:
-            room -= download.request(room)
-        while room > 0 and self._urls:
-            self._started.append(_Download(self._urls.popleft()))
-            room -= max(1, self._started[-1].request(room))
+        """A later file gets only the room that all of the earlier ones leave."""
+        room, at = self._width, 0
+        while room > 0 and (at < len(self._started) or self._urls):
+            if at == len(self._started):
+                self._started.append(_Download(self._urls.popleft()))
+            download, at = self._started[at], at + 1
+            # A web server that knows no ranges would answer each request with the whole file.
+            is_safe = not download.url.is_web or download.server in self._with_ranges
+            download.request(room if is_safe else 1)
+            room -= max(1, download.chunks_left()) if is_safe or download.size <= CHUNK else room
 
 
 class _Download:
     """One file's chunks.
 
-    The first comes alone, since a server that knows no ranges answers any request with the whole
-    file. The last asks for a byte too many, which shows a file that has grown since it was listed.
+    The last asks for a byte too many, which shows a file that has grown since it was listed. Once
+    several have come, the server is asked whether they were all of one version.
     """
 
     def __init__(self, url: Url) -> None:
-        self.url, self.is_open = url, False
+        self.url, self.size, self.is_open = url, url.size(), False
+        self.server = url.address.split("/")[2]
         self.requests: collections.deque[_Request[bytes]] = collections.deque()
         self._asked = self._given = self._chunks = 0
+        self._confirmation: _Request[None] | None = None
 
-    def request(self, room: int) -> int:
-        """Starts up to `room` requests, and one at least if it is being read. Says how many."""
-        before, size = len(self.requests), self.url.size()
-        room = max(room, self.is_open and not before)
-        while self._asked < size and len(self.requests) < before + room:
-            if self._asked and not self._given and self.url.is_web:
-                break
-            due = min(CHUNK, size - self._asked)
-            asked = due + (self._asked + due == size)
-            self.requests.append(
-                _Request(functools.partial(self.url.fetch, self._asked, asked, due))
-            )
+    def chunks_left(self) -> int:
+        return -((self._given - self.size) // CHUNK)
+
+    def request(self, count: int) -> None:
+        """Sees that `count` requests are under way, or else all that are left."""
+        while self._asked < self.size and len(self.requests) < count:
+            due = min(CHUNK, self.size - self._asked)
+            asked = due + (self._asked + due == self.size)
+            fetch = functools.partial(self.url.fetch, self._asked, asked, due)
+            self.requests.append(_Request(fetch))
             self._asked += due
-        return len(self.requests) - before
+            if self._asked == self.size > CHUNK:
+                confirm = functools.partial(_confirm_after, list(self.requests), self.url)
+                self._confirmation = _Request(confirm)
 
     def take(self) -> bytes:
         """The next chunk, or nothing at the end."""
         if not self.requests:
-            if self._chunks > 1:
+            if self._confirmation:
+                self._confirmation.result()
+            elif self._chunks > 1:
                 self.url.confirm_unchanged()
             return b""
-        chunk = self.requests[0].result()
-        if self._given + len(chunk) > self.url.size():
+        try:
+            chunk = self.requests[0].result()
+        except Exception:
+            self._confirmation = None  # It would be older than the chunk.
+            raise
+        if self._given + len(chunk) > self.size:
             self.url.confirm_unchanged()
         self.requests.popleft()
         self._given, self._chunks = self._given + len(chunk), self._chunks + 1
         self._asked = max(self._asked, self._given)
         return chunk
+
+
+def _confirm_after(requests: list[_Request[bytes]], url: Url) -> None:
+    while requests:
+        requests.pop().wait()
+    url.confirm_unchanged()
 
 
 def _reading(next_chunk: Callable[[], bytes]) -> Pieces:
