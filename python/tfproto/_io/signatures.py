@@ -27,29 +27,31 @@ SUFFIXES: dict[str, tuple[str, ...]] = {
 _COMPRESSIONS = {".gz": "gzip", ".zlib": "zlib"}
 GZIP = b"\x1f\x8b\x08"
 
-# Files that are often taken for a message or for records: a pattern for their first bytes, and
-# what to call them.
-_OTHER_FORMATS = {
+# Files that are often taken for a message or for records: what to call them, and an offset with the
+# bytes that they have there.
+_OTHER_FORMATS: dict[str, tuple[str, int, bytes | tuple[bytes, ...]]] = {
     "git_lfs": (
-        rb"version https://git-lfs",
         "a Git LFS pointer (`git lfs pull` fetches the real file)",
+        0,
+        b"version https://git-lfs",
     ),
-    "html": (rb"(?i)\s*<(!doctype|html)", "a web page, as a failed download leaves"),
-    "zip": (rb"PK\x03\x04", "a zip archive, such as a .keras file"),
-    "tar": (rb"(?s).{257}ustar[\0 ]", "a tar archive"),
-    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", "compressed with bzip2"),
-    "xz": (rb"\xfd7zXZ\0", "compressed with xz"),
-    "zstd": (rb"\x28\xb5\x2f\xfd", "compressed with Zstandard"),
-    "lz4": (rb"\x04\x22\x4d\x18", "compressed with LZ4"),
-    "array_record": (rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", "an ArrayRecord or Riegeli file"),
-    "parquet": (rb"PAR1", "a Parquet file"),
-    "hdf5": (rb"\x89HDF", "an HDF5 file, such as a Keras .h5 model"),
-    "numpy": (rb"\x93NUMPY", "a NumPy array"),
-    "tflite": (rb"(?s).{4}TFL3", "a TensorFlow Lite model, which is not protobuf"),
-    "tfjs": (
-        rb'(?s)\s*\{.*"modelTopology"',
-        'a TensorFlow.js model, whose graph is under "modelTopology"',
-    ),
+    "zip": ("a zip archive, such as a .keras file", 0, b"PK\x03\x04"),
+    "tar": ("a tar archive", 257, (b"ustar\0", b"ustar  \0")),
+    "bzip2": ("compressed with bzip2", 0, tuple(b"BZh%d" % level for level in range(1, 10))),
+    "xz": ("compressed with xz", 0, b"\xfd7zXZ\0"),
+    "zstd": ("compressed with Zstandard", 0, b"\x28\xb5\x2f\xfd"),
+    "lz4": ("compressed with LZ4", 0, b"\x04\x22\x4d\x18"),
+    "array_record": ("an ArrayRecord or Riegeli file", 0, b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"),
+    "parquet": ("a Parquet file", 0, b"PAR1"),
+    "hdf5": ("an HDF5 file, such as a Keras .h5 model", 0, b"\x89HDF"),
+    "numpy": ("a NumPy array", 0, b"\x93NUMPY"),
+    "tflite": ("a TensorFlow Lite model, which is not protobuf", 4, b"TFL3"),
+}
+# Those that have no fixed bytes near their start.
+_DESCRIPTIONS = {
+    "checkpoint": "a checkpoint's index, or a checkpoint from before 2017",
+    "html": "a web page, as a failed download leaves",
+    "tfjs": 'a TensorFlow.js model, whose graph is under "modelTopology"',
 }
 # The last bytes of a LevelDB table.
 _TABLE_END = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -86,16 +88,17 @@ def other_format(data: bytes) -> str | None:
     """The name of a known format that holds no message. `data` is the file, or its start."""
     if data.endswith(_TABLE_END):
         return "checkpoint"
-    head = data[:HEAD]
-    return next(
-        (name for name, (start, _) in _OTHER_FORMATS.items() if re.match(start, head)), None
-    )
+    head = data[:HEAD].lstrip()
+    if head[:9].lower().startswith((b"<!doctype", b"<html")):
+        return "html"
+    if head.startswith(b"{") and b'"modelTopology"' in head:
+        return "tfjs"
+    found = (name for name, (_, at, start) in _OTHER_FORMATS.items() if data.startswith(start, at))
+    return next(found, None)
 
 
 def description(other_format: str) -> str:
-    if other_format == "checkpoint":
-        return "a checkpoint's index, or a checkpoint from before 2017"
-    return _OTHER_FORMATS[other_format][1]
+    return _DESCRIPTIONS.get(other_format) or _OTHER_FORMATS[other_format][0]
 
 
 def describe(head: bytes) -> str | None:
@@ -116,12 +119,14 @@ def without_strings(text: str) -> str:
 def format_from_content(data: bytes) -> Format:
     """The likeliest format. Rarely, a binary message that holds only text passes for text."""
     head = data[:HEAD].decode(encoding(data), "ignore").lstrip()
-    # A string may hold any byte.
-    if has_controls(head) and has_controls(without_strings(head)):
+    if head.startswith("{") and re.match(r"""\{\s*(["'}/]|\w+:)""", head):
+        seeming: Format = "json"
+    elif head[:1].isprintable() and re.match(r"#|\[\s*\w|\w+\s*[:{<]", head):
+        seeming = "text"
+    else:
         return "binary"
-    if re.match(r"""\{\s*(["'}/]|\w+:)""", head):
-        return "json"
-    return "text" if re.match(r"#|\[\s*\w|\w+\s*[:{<]", head) else "binary"
+    # A string may hold any byte.
+    return "binary" if has_controls(head) and has_controls(without_strings(head)) else seeming
 
 
 def has_controls(text: str) -> bool:

@@ -6,7 +6,6 @@ import errno
 import io
 import os
 import stat
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
@@ -258,6 +257,8 @@ class OpenStream(Source):
     def __init__(self, raw: Any, name: str | None = None, process: int | None = None) -> None:
         if isinstance(raw, io.TextIOBase):
             raise TypeError("records need a binary stream: open the file with mode 'rb'")
+        import threading
+
         # fsspec's files have a `path` in place of a `name`.
         names = (name, getattr(raw, "name", None), getattr(raw, "path", None))
         self.name = next((name for name in names if isinstance(name, str)), "<stream>")
