@@ -66,7 +66,7 @@ def read_examples(
     """
     flatten(spec, sequence)  # A bad spec fails here, and not in every task.
     file_options, options = _split(options, ray_data.datasource.FileBasedDatasource)
-    files = TFProtoDatasource(paths, storage_options, file_options)
+    files = TFProtoDatasource(paths, framing, storage_options, file_options)
     if spec is None and sequence is None:
         found = _survey(files, framing, on_damage is not None, options)
         spec = found.spec()
@@ -99,7 +99,7 @@ def read_messages(
     _arrow.columns(type, fields)  # A bad type or field fails here, and not in every task.
     file_options, options = _split(options, ray_data.datasource.FileBasedDatasource)
     read = partial(_read_like, prototype=type.default_instance(), fields=fields)
-    files = TFProtoDatasource(paths, storage_options, file_options)
+    files = TFProtoDatasource(paths, framing, storage_options, file_options)
     read = partial(read, batch_size=batch_size, framing=framing, threads=1)
     return files.read(_past_damage(files, read, on_damage, options), options)
 
@@ -130,7 +130,7 @@ def write_examples(
     )
     options, file_options = _split(options, dataset.write_datasink)
     if storage_options is not None:
-        (path,), file_options = _for_ray([os.fspath(path)], storage_options, file_options, False)
+        (path,), file_options = _for_ray([os.fspath(path)], storage_options, file_options, None)
     sink = TFProtoDatasink(path, write, framing + _SUFFIXES[compression], file_options)
     dataset.write_datasink(sink, **options)
 
@@ -143,9 +143,15 @@ def _split(options: dict[str, Any], taker: Any) -> tuple[dict[str, Any], dict[st
 
 
 def _for_ray(
-    paths: list[str], storage_options: StorageOptions, options: dict[str, Any], expands: bool
+    paths: list[str],
+    storage_options: StorageOptions,
+    options: dict[str, Any],
+    framing: Framing | None,
 ) -> tuple[list[str], dict[str, Any]]:
-    """Paths and options for Ray, which knows neither patterns nor fsspec's options."""
+    """Paths and options for Ray, which knows neither patterns nor fsspec's options.
+
+    Patterns are expanded if there is a `framing` to read.
+    """
     if options.get("filesystem") is not None:
         if storage_options is not None:
             raise TypeError("give a filesystem or storage_options, not both")
@@ -160,12 +166,14 @@ def _for_ray(
             found.append(path)
             continue
         location = locator.locate(path)
-        files: list[Any] = record_files(location) if expands else [location]
+        files: list[Any] = record_files(location, framing) if framing else [location]
         if storage_options is None or isinstance(location, LocalPath):
             found += [file.address for file in files]
         else:
-            found += [file.found()[1] for file in files]
-            options = options | {"filesystem": files[0].found()[0]}
+            for file in files:
+                with file.system() as (system, inner):
+                    found.append(inner)
+            options = options | {"filesystem": system}
     return found, options
 
 
@@ -176,6 +184,7 @@ class TFProtoDatasource(ray_data.datasource.FileBasedDatasource):
     def __init__(
         self,
         paths: _Path | Iterable[_Path],
+        framing: Framing,
         storage_options: StorageOptions,
         options: dict[str, Any],
     ) -> None:
@@ -183,7 +192,7 @@ class TFProtoDatasource(ray_data.datasource.FileBasedDatasource):
             raise TypeError("the columns come from the spec or the type, so schema= has no effect")
         listed = [paths] if isinstance(paths, str | os.PathLike) else paths
         found, options = _for_ray(
-            [os.fspath(path) for path in listed], storage_options, options, True
+            [os.fspath(path) for path in listed], storage_options, options, framing
         )
         super().__init__(found, **options)
 

@@ -179,7 +179,7 @@ class Dataset(Generic[T]):
         on_damage: OnDamage = None,
         storage_options: StorageOptions = None,
     ) -> None:
-        parts = feeds.all_parts(paths, storage_options)
+        parts = feeds.all_parts(paths, framing, storage_options)
         if any(part.shares > 1 for part in parts):
             raise TypeError("a Dataset takes whole files: use select to read a share of it")
         self._sources = [part.source for part in parts]

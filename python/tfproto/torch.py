@@ -83,7 +83,7 @@ class ExampleDataset(torch.utils.data.IterableDataset[Any]):
         self._given_place = _checked_place(rank, world_size)
         self._parent_place = (0, 1)
         self._parent_driver: _frameworks.Driver | None = None
-        sources = _whole_files(paths, storage_options)
+        sources = _whole_files(paths, framing, storage_options)
         self._buffer_size = buffer_size = _at_least(1, "buffer_size", buffer_size)
         if spec is None and sequence is None:
             given: Any = sources
@@ -260,8 +260,8 @@ def _checked_place(rank: int | None, world_size: int | None) -> tuple[int, int] 
     return rank, world_size
 
 
-def _whole_files(paths: Any, storage_options: StorageOptions) -> list[Location]:
-    parts = feeds.all_parts(paths, storage_options)
+def _whole_files(paths: Any, framing: Framing, storage_options: StorageOptions) -> list[Location]:
+    parts = feeds.all_parts(paths, framing, storage_options)
     files = [file for file, _, shares in parts if isinstance(file, Location) and shares == 1]
     if len(files) < len(parts):
         raise TypeError("an ExampleDataset takes paths, since each worker opens the files itself")

@@ -61,3 +61,13 @@ def test_damage_is_skipped_on_request_and_reported(run, at):
         1,
         "bad: 'bad.tfrecord': 2 faults, beside 9 records of tensorflow.Example\n",
     )
+
+
+@pytest.mark.parametrize("pattern", ["d/*", "d/*[01]-of-*", "x*.tfrecord"])
+def test_the_last_of_a_shells_matches_is_not_taken_for_the_output(run, shards, pattern):
+    for name in "abc":
+        records.write(f"x{name}.tfrecord", records.read("examples.tfrecord"))
+    files = sorted(Path().glob(pattern))
+    before = files[-1].read_bytes()
+    assert "name the output last" in run(f"convert {' '.join(map(str, files))}").err
+    assert files[-1].read_bytes() == before

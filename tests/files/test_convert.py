@@ -125,3 +125,34 @@ def test_an_error_has_a_kind_and_prints_its_hint(kind):
     assert (error.kind, copy.kind, str(copy)) == (kind, kind, str(error))
     assert bool(error.hint) == (kind in ("wrong_format", "inexact", "unknown_field", "no_format"))
     assert str(error) == "; ".join(filter(None, [error.reason, error.hint]))
+
+
+def test_a_glob_and_a_folder_give_what_they_give_to_a_reader():
+    os.makedirs("d/sub")
+    records.write("d/a", ITEMS[:3])
+    records.write("d/sub/b", ITEMS[3:5])
+    assert held("d/*") == list(records.read("d/*")) == ITEMS[:3]
+    tfproto.convert("in@3", "d/z.json", to="jsonl", limit=2)
+    assert held("d") == ITEMS[:5] + ITEMS[:2]
+
+
+def test_records_of_no_type_are_not_merged_with_others():
+    records.write("raw", [b"plain text"])
+    records.write("blank", [b""])
+    assert held(["in@3", "blank"]) == [*ITEMS, b""]
+    with pytest.raises(tfproto.DecodeError, match="'raw' holds something else"):
+        held(["in@3", "raw"])
+
+
+def test_a_shard_whose_start_is_gone_is_salvaged():
+    shard = Path("in-00001-of-00003")
+    shard.write_bytes(bytes(20) + shard.read_bytes()[20:])
+    assert tfproto.check(shard)[0].status == "bad"
+    assert tfproto.convert("in@3", "out.tfrecord", on_damage=id) == 299
+
+
+def test_parquet_is_written_and_read_with_checksums():
+    examples.write("one", {"name": [b"a value to find"]})
+    tfproto.convert("one", path := Path("one.parquet"))
+    path.write_bytes(path.read_bytes().replace(b"to find", b"to hide", 1))
+    assert tfproto.check(path)[0].status == "bad"

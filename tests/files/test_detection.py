@@ -7,6 +7,7 @@ import lzma
 import random
 import shutil
 import tarfile
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -268,3 +269,40 @@ def test_a_cut_file_of_a_usual_type_is_bad(name, format):
 def test_a_sound_file_is_not_bad_for_a_wrong_type():
     found = verdict(FIXTURES / "saved_model", type=GraphDef)
     assert (found.status, found.error.found.type) == ("unknown", SavedModel)
+
+
+@pytest.mark.parametrize(
+    ("file", "type"),
+    [
+        ("examples.tfrecord", GraphDef),
+        ("examples.tfrecord", Event),
+        ("logs/tf1/events.out.tfevents.0", Example),
+    ],
+)
+def test_records_are_not_ok_as_a_type_that_they_plainly_lack(file, type):
+    found = verdict(FIXTURES / file, type=type)
+    assert (found.status, found.error.kind) == ("unknown", "wrong_type")
+
+
+def test_a_header_among_records_of_a_guessed_type_is_no_damage():
+    records.write("neutral", [b"written by job 7", *[EXAMPLE] * 9])
+    assert verdict("neutral").status == "unknown"
+
+
+def test_a_folder_is_checked_with_its_models_and_records():
+    shutil.copytree(FIXTURES / "saved_model", "all/serve/1")
+    Path("all/serve/1/variables/variables.index").unlink()
+    assert [found.status for found in tfproto.check("all")] == ["bad"]
+    shutil.copytree(FIXTURES / "logs/tf1", "all/logs")
+    Path("all/train.tfrecord").write_bytes((FIXTURES / "examples.tfrecord").read_bytes()[:-1])
+    Path("all/logs/notes").write_text("of no format")
+    assert [found.status for found in tfproto.check("all")] == ["ok", "bad", "bad"]
+
+
+def test_a_large_unknown_file_is_not_read_whole():
+    with open("weights", "wb") as file:
+        file.truncate(1 << 30)
+    tracemalloc.start()
+    status, peak = verdict("weights").status, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (status, peak < 20 << 20) == ("unknown", True)

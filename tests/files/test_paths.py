@@ -126,3 +126,15 @@ def test_a_set_of_shards_must_be_whole():
 def test_a_file_url_is_a_path():
     make("a-0")
     assert read(f"file://{os.getcwd()}/a-*") == ["a-0"]
+
+
+def test_a_name_alone_makes_no_sidecar():
+    os.mkdir("d")
+    for name in ("a.bin", "b.log"):
+        records.write(f"d/{name}", [b"\x08\x01"], framing="delimited")
+    Path("d/README").write_text("Two shards.\n")
+    assert records.count("d", framing="delimited") == 2
+    make("e/a")
+    Path("e/_b.tfrecord").write_bytes(bytes(20))
+    with pytest.raises(DecodeError, match="_b"):
+        read("e")

@@ -203,3 +203,21 @@ def test_records_of_another_type_are_no_damage():
     spec = {"n": examples.FixedLenFeature([], "int64", 0)}
     with pytest.raises(tfproto.DecodeError, match="another type"):
         examples.to_arrow("other", spec, on_damage=id)
+
+
+def test_a_wrong_byte_does_not_make_a_plain_file_pass_for_compressed():
+    data = framed([b"x" * 120, *TEN])
+    for at in range(12):
+        for byte in set(range(256)) - {data[at]}:
+            assert salvage(data[:at] + bytes([byte]) + data[at + 1 :])[0] == TEN
+
+
+@pytest.mark.parametrize(("name", "format"), [("d.jsonl.gz", "jsonl"), ("d.gz", "delimited")])
+def test_damaged_compression_is_raised_where_records_have_no_checksums(name, format):
+    records.write("sound", [example({"n": [number]}) for number in range(300)])
+    tfproto.convert("sound", name, to=format)
+    data = Path(name).read_bytes()
+    for at in range(40, len(data), 29):
+        Path(name).write_bytes(flipped(data, at))
+        with pytest.raises(tfproto.DecodeError):
+            tfproto.convert(name, "out.tfrecord", Example, format=format, on_damage=id)

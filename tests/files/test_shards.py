@@ -5,6 +5,8 @@ import io
 import itertools
 import os
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +94,22 @@ def test_bad_arguments_write_nothing():
     with pytest.raises(TypeError, match="not a stream"):
         records.write(io.BytesIO(), ITEMS, shards=2)
     assert os.listdir() == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("signal", [15, 9])
+def test_a_signal_between_two_renames(signal):
+    records.write("d", [b"old"] * 3, shards=3)
+    code = f"""
+import os
+from tfproto import records
+replace = os.replace
+os.replace = lambda *names: (replace(*names), os.kill(os.getpid(), {signal}))
+records.write("d", [b"new"] * 3, shards=3)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal
+    if signal == 9:
+        with pytest.raises(FileNotFoundError):
+            records.read("d@3")
+        records.write("d", [b"new"] * 3, shards=3)
+    assert (len(os.listdir()), list(records.read("d@3"))) == (3, [b"new"] * 3)

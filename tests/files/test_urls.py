@@ -1,9 +1,12 @@
 """URLs, on fsspec's memory and on a web server. tests/heavy/s3 has a real object store."""
 
+import contextlib
 import os
 import pickle
 import random
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -16,14 +19,14 @@ from support.forks import in_child, needs_fork
 from support.real_files import FIXTURES
 from support.web import serving
 from tfproto import events, examples, records
-from tfproto._io import urls
+from tfproto._io import read_ahead, threads, urls
 
 ITEMS = [random.Random(n).randbytes(n % 500) for n in range(600)]
 
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(urls, "CHUNK", 10_000)
+    monkeypatch.setattr(read_ahead, "CHUNK", 10_000)
     monkeypatch.setattr(urls, "_PAUSES", (0, 0, 0))
 
 
@@ -107,7 +110,7 @@ def test_nothing_is_fetched_before_it_is_needed(server):
 
     assert fetched() == 0
     next(reader)
-    assert 1 <= fetched() <= urls.REQUESTS
+    assert 1 <= fetched() <= threads.REQUESTS
 
 
 def test_the_file_that_is_being_read_has_the_first_claim_on_requests(server):
@@ -141,13 +144,10 @@ def test_a_dropped_connection_is_resumed_or_raised(server):
     with pytest.raises(OSError, match="/d"):
         found.extend(reader)
     server.drops = 0
-    while len(found) < len(ITEMS):
-        # Each request that failed is raised once.
-        try:
+    # A request that was under way as the server came back may still fail.
+    for _ in range(threads.REQUESTS):
+        with contextlib.suppress(OSError):
             found.extend(reader)
-            break
-        except OSError:
-            continue
     assert found == ITEMS
 
 
@@ -168,6 +168,46 @@ def test_a_refusal_is_no_missing_file_and_names_no_secret(server):
         records.read(url)
     assert type(caught.value) is OSError
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("status", [403, 404, 503])
+@pytest.mark.parametrize("name", ["d", ""])
+def test_a_later_failure_names_no_secret_either(server, status, name):
+    records.write("d", ITEMS)
+    reader = records.read(f"{server.url}/d?token=secret")
+    server.status = status
+    with pytest.raises(OSError, match=server.url) as caught:
+        list(reader if name else records.read(f"{server.url}/?token=secret"))
+    assert "secret" not in f"{caught.value} {caught.value.__cause__}"
+
+
+def test_a_clients_own_error_is_an_os_error():
+    Path("all.zip").write_text("no archive")
+    with pytest.raises(OSError, match="not a zip file"):
+        records.read("zip://d::all.zip")
+
+
+def test_a_folder_is_no_target(memory):
+    records.write("memory://b/p/d", ITEMS)
+    for name in ("memory://b/p/", "memory://b/p"):
+        with pytest.raises(IsADirectoryError):
+            records.write(name, [b"z"])
+
+
+def test_a_thread_reads_after_the_main_one_has_ended():
+    code = """
+import threading
+from tfproto import records
+records.write("memory://d", [b"a"] * 3, shards=2)
+def count():
+    threading.main_thread().join()
+    print(records.count("memory://d@2"))
+records.count("memory://d@2")
+threading.Thread(target=count).start()
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout.split() == [
+        b"3"
+    ]
 
 
 @needs_fork

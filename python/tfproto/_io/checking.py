@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +12,8 @@ from tfproto._errors import DecodeError
 from tfproto._io.detection import NOT_UNDERSTOOD
 from tfproto._io.evidence import EXAMPLES
 from tfproto._io.feeds import OnDamage
-from tfproto._io.inputs import Inputs, Logs, Progress, Reading, Records, Single, entries, open_one
+from tfproto._io.inputs import Inputs, entries, open_one
+from tfproto._io.opened import Logs, Progress, Reading, Records, Single
 from tfproto._io.paths import StorageOptions
 from tfproto._io.sources import Source
 from tfproto._native import Message, tensors
@@ -54,7 +56,8 @@ def check(
     a SavedModel's variables. With `on_damage` it goes on after damage, and so finds all of it.
     """
     reading = Reading.checked(type, schema, format, on_damage=on_damage, progress=progress)
-    return [one for source in entries(inputs, storage_options) for one in verdicts(source, reading)]
+    sources = entries(inputs, storage_options, format, wants_all=True)
+    return [verdict for source in sources for verdict in verdicts(source, reading)]
 
 
 def verdicts(source: Source, reading: Reading) -> Iterator[Verdict]:
@@ -110,7 +113,7 @@ def _records(input: Records) -> str:
     # Parsing has checked all that there is to check in an Example.
     looks_inside = input.type is not None and input.type_name not in EXAMPLES
     count = 0
-    with contextlib.closing(input.items()) as items:
+    with contextlib.closing(input.items()) as items, _doubting_a_guess(input):
         for count, item in enumerate(items, 1):
             if looks_inside and (error := _fault(item)):
                 error.reason = f"{input.name!r}, record {count - 1}: {error.reason}"
@@ -118,6 +121,19 @@ def _records(input: Records) -> str:
                 raise error
     rest = ", and one that is not yet whole" if input.is_unfinished else ""
     return f"{counted(count, 'record')} of {input.type_name}{rest}"
+
+
+@contextlib.contextmanager
+def _doubting_a_guess(input: Records) -> Iterator[None]:
+    """A whole record with nothing of the guessed type, such as a header, is no sign of damage."""
+    try:
+        yield
+    except DecodeError as error:
+        if error.kind == "invalid" and input.type and not input.reading.type:
+            field = re.split(r"[.[]", error.path or "")[0]
+            if field not in input.type.DESCRIPTOR.fields_by_name:
+                error.kind = "wrong_type"
+        raise
 
 
 def _fault(message: Message) -> DecodeError | None:

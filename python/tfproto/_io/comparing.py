@@ -9,7 +9,8 @@ from typing import Any
 
 from tfproto._differences import Difference, between, one_sided
 from tfproto._io.feeds import OnDamage
-from tfproto._io.inputs import Input, Inputs, Logs, Reading, Records, Single, entries, open_all
+from tfproto._io.inputs import Inputs, entries, open_all
+from tfproto._io.opened import Input, Logs, Reading, Records, Single
 from tfproto._io.paths import StorageOptions
 from tfproto._native import Message
 
@@ -38,7 +39,9 @@ def diff(
             raise TypeError(f"a {names[0]} cannot be compared with a {names[1]}")
         return list(between("", old, new))
     reading = Reading.checked(type, schema, format, round_floats=round_floats, on_damage=on_damage)
-    return list(in_files(*(open_all(entries(one, storage_options), reading) for one in (old, new))))
+    return list(
+        in_files(*(open_all(entries(one, storage_options, format), reading) for one in (old, new)))
+    )
 
 
 def in_files(old: Input, new: Input) -> Iterator[Difference]:

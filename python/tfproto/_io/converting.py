@@ -15,8 +15,9 @@ from tfproto._errors import DecodeError, EncodeError
 from tfproto._io import jsonl, messages, signatures
 from tfproto._io.evidence import EXAMPLES
 from tfproto._io.feeds import OnDamage
-from tfproto._io.inputs import Inputs, Logs, Progress, Reading, Records, Single, entries, open_all
+from tfproto._io.inputs import Inputs, entries, open_all
 from tfproto._io.logs import logs_below
+from tfproto._io.opened import Logs, Progress, Reading, Records, Single
 from tfproto._io.paths import StorageOptions
 from tfproto._io.shards import FileWriter, Shards, existing_shards, split_for
 from tfproto._io.signatures import FORMATS, MESSAGE_FORMATS
@@ -75,7 +76,7 @@ def convert(
     to = _output_format(output, to, compressed)
     if limit is not None and operator.index(limit) < 0:
         raise ValueError(f"the limit must be at least 0, not {limit}")
-    sources = entries(inputs, storage_options)
+    sources = entries(inputs, storage_options, format)
     refuse_overwriting(sources, output, storage_options, is_set=split is not None)
     input = open_all(sources, reading)
     if not isinstance(input, Records):
@@ -272,7 +273,7 @@ def _as_parquet(
 
     type, survey = input.require_type(), None
     if input.type_name in EXAMPLES and are_chosen:
-        (spool := Spool(folder)).writer.write_all(items)
+        (spool := Spool(folder, input.name)).writer.write_all(items)
         survey, items = examples.survey(cast(Any, spool.source())), spool.read(type)
     elif input.type_name in EXAMPLES:
         survey = input.survey(is_last=False)

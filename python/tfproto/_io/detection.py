@@ -31,6 +31,7 @@ NOT_UNDERSTOOD = (
 )
 # A file that is named as records but does not start with one is searched this far.
 _REACH = 4 << 20
+_LARGE = 16 << 20
 # JSON Lines with a longer first line than this are known only by their suffix.
 _MAX_FIRST_LINE = 16 << 20
 # A type is guessed from this many records, or from fewer once they have this many bytes.
@@ -65,7 +66,7 @@ Detection.__module__ = "tfproto"
 def container(source: Source, *, trusts_name: bool = False) -> Detection:
     """Whether a file holds records, and in which format. It reads only the start, several times.
 
-    With `trusts_name`, a file that is named as TFRecord is that, however it starts.
+    With `trusts_name`, a file that is named as records is that, however it starts.
     """
     named = signatures.format_from_name(source.name)
     compression, start = start_of(source)
@@ -85,12 +86,13 @@ def container(source: Source, *, trusts_name: bool = False) -> Detection:
     is_json = signatures.format_from_content(head) == "json"
     if is_json and signatures.is_json_lines(_past_first_line(source, is_gzip)):
         return unknown._replace(kind="records", format="jsonl")
-    if named == "jsonl" and (is_json or not head.strip()):
+    if named == "jsonl" and (trusts_name or is_json or not head.strip()):
         return unknown._replace(kind="records", format="jsonl")
     # What is left of a file that was cut in its first header, or whose first blocks were lost.
     is_stump = not head.strip(b"\0") or (start == "short" and head[4:8] == bytes(len(head[4:8])))
-    if named == "tfrecord" and (
-        trusts_name or is_stump or start_of(source, _REACH)[1] == "records"
+    is_likely = named == "tfrecord" and (trusts_name or is_stump)
+    if is_likely or (
+        (is_shard or named == "tfrecord") and start_of(source, _REACH)[1] == "records"
     ):
         return Detection("records", "tfrecord", compression)
     return unknown
@@ -173,6 +175,8 @@ def read_message(
 ) -> tuple[Message, Detection]:
     """The message in a file. Without a type, it is one of `own`, or else one of the usual types."""
     name = source.name
+    if not (type or own or format) and not _may_be_usual(source):
+        raise DecodeError(f"{name!r}: {guessing.NO_USUAL_TYPE}", kind="unknown_type", file=name)
     data, compression = _content(source)
     formats = [format] if format else _likely_formats(data, name)
     if type is None and own:
@@ -193,6 +197,19 @@ def read_message(
         if message.serialized_size:
             return message, found[1]._replace(format=attempt)
     return found or _explain(errors[0], data, type, formats[0], name, compression)
+
+
+def _may_be_usual(source: Source) -> bool:
+    """Spares reading all of a large binary file whose start is that of no usual type."""
+    if (source.known_size() or 0) < _LARGE or signatures.format_from_name(source.name):
+        return True
+    head = source.head(HEAD)
+    is_other = head.startswith(GZIP) or signatures.other_format(head)
+    return (
+        bool(is_other)
+        or signatures.format_from_content(head) != "binary"
+        or guessing.may_start(head)
+    )
 
 
 def _likely_formats(data: bytes, name: str) -> list[Format]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import itertools
 import os
@@ -17,7 +18,7 @@ from tfproto._native.data import Files
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
-    from tfproto._io.urls import ReadAhead
+    from tfproto._io.read_ahead import ReadAhead
 
 MAX_RECORD_SIZE = 2**31 - 1
 
@@ -123,7 +124,7 @@ def read_ahead(sources: Iterable[Source], share: int = 1) -> ReadAhead | None:
     urls: list[Any] = list(filter(_is_remote, sources))
     if not urls:
         return None
-    from tfproto._io.urls import ReadAhead
+    from tfproto._io.read_ahead import ReadAhead
 
     return ReadAhead(urls, share)
 
@@ -143,7 +144,7 @@ def source_of(file: object, locator: Locator) -> Source:
     return OpenStream(file)
 
 
-def _parts(items: Iterable[object], locator: Locator) -> list[Part]:
+def _parts(items: Iterable[object], locator: Locator, framing: Framing) -> list[Part]:
     given = [
         Part(source_of(item.path, locator), item.index, item.count)
         if isinstance(item, Share)
@@ -155,13 +156,15 @@ def _parts(items: Iterable[object], locator: Locator) -> list[Part]:
     found = []
     for part in given:
         if isinstance(part.source, Location) and look(part.source) in ("folder", None):
-            found += [part._replace(source=file) for file in record_files(part.source)]
+            found += [part._replace(source=file) for file in record_files(part.source, framing)]
         else:
             found.append(part)
     return found
 
 
-def _parts_so_far(paths: Any, locator: Locator) -> tuple[list[Part], Iterator[object] | None]:
+def _parts_so_far(
+    paths: Any, locator: Locator, framing: Framing
+) -> tuple[list[Part], Iterator[object] | None]:
     """The parts, and the rest of an iterator once it has given a stream.
 
     Its next stream is not asked for until that one has been read.
@@ -169,23 +172,24 @@ def _parts_so_far(paths: Any, locator: Locator) -> tuple[list[Part], Iterator[ob
     if isinstance(paths, bytes | bytearray | memoryview):
         raise TypeError("expected a path or a stream: wrap a file's bytes in io.BytesIO")
     if is_file(paths) or not isinstance(paths, Iterable):
-        return _parts([paths], locator), None
+        return _parts([paths], locator, framing), None
     if isinstance(paths, list | tuple):
-        return _parts(paths, locator), None
+        return _parts(paths, locator, framing), None
     items, rest = [], iter(paths)
     for item in rest:
         items.append(item)
         if hasattr(item.path if isinstance(item, Share) else item, "read"):
-            locator.fix_folder()
-            return _parts(items, locator), rest
-    return _parts(items, locator), None
+            with contextlib.suppress(FileNotFoundError):  # The working folder may be gone.
+                locator.fix_folder()
+            return _parts(items, locator, framing), rest
+    return _parts(items, locator, framing), None
 
 
-def all_parts(paths: Any, storage_options: StorageOptions = None) -> list[Part]:
+def all_parts(paths: Any, framing: Framing, storage_options: StorageOptions) -> list[Part]:
     """Each file in order. A glob's matches and a folder's files are sorted."""
     locator = Locator(storage_options)
-    parts, rest = _parts_so_far(paths, locator)
-    return parts if rest is None else parts + _parts(rest, locator)
+    parts, rest = _parts_so_far(paths, locator, framing)
+    return parts if rest is None else parts + _parts(rest, locator, framing)
 
 
 def in_order(
@@ -221,10 +225,10 @@ def files(
     if isinstance(paths, Selection):
         return salvaged(paths._files, on_damage)
     locator = Locator(storage_options)
-    parts, rest = _parts_so_far(paths, locator)
+    parts, rest = _parts_so_far(paths, locator, framing)
     if rest is None:
         return salvaged(in_order(parts, framing, max_size), on_damage)
-    groups = itertools.chain([parts], (_parts([item], locator) for item in rest))
+    groups = itertools.chain([parts], (_parts([item], locator, framing) for item in rest))
     return salvaged(Files(Feed(groups), framing, max_size), on_damage)
 
 
@@ -235,7 +239,7 @@ def two_passes(
     if isinstance(paths, Selection):
         first = second = paths._files
     else:
-        parts = all_parts(paths, storage_options)
+        parts = all_parts(paths, framing, storage_options)
         for part in parts:
             if not part.source.repeatable():
                 raise ValueError(f"{part.source.name!r} can be read only once, so it needs a spec")

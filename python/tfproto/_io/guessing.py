@@ -21,6 +21,8 @@ _START = 8 << 20
 _SHORT_VALUE = 256
 _MAX_DEPTH = 100
 
+NO_USUAL_TYPE = "it holds none of TensorFlow's usual top-level types"
+
 
 def parse(data: bytes, format: Format, type: type[M]) -> M:
     if format == "binary":
@@ -66,6 +68,12 @@ def best_readings(data: bytes, format: Format, name: str) -> list[Message]:
     return shown[min(shown)] if shown else by_name
 
 
+def may_start(head: bytes) -> bool:
+    """Whether a message of a usual type could begin with these bytes."""
+    starts = (one.type.parse_from(valid_start(one.type, head)) for one in evidence.MESSAGES)
+    return any(Fit.of(start).is_natural for start in starts)
+
+
 def why_unread(data: bytes, format: Format, name: str) -> DecodeError:
     """For data that no type is shown by: its damage, if it starts as a known type, and else why
     the type is unknown."""
@@ -88,7 +96,7 @@ def why_unread(data: bytes, format: Format, name: str) -> DecodeError:
     if blamed:
         blamed.kind, blamed.hint = "unknown_type", "if it holds another type, pass that"
         return blamed
-    reason = "it holds none of TensorFlow's usual top-level types"
+    reason = NO_USUAL_TYPE
     if format != "binary":
         try:
             data.decode(signatures.encoding(data))
@@ -180,6 +188,23 @@ def record_type(samples: Sequence[bytes], format: Format, name: str) -> type[Mes
             ranked.setdefault(score, []).append(candidate.type)
     best = ranked[min(ranked)] if ranked else []
     return best[0] if len(best) == 1 else None
+
+
+def fits(samples: Sequence[bytes], format: Format, type: type[Message]) -> bool:
+    return _fitting(samples, format, type) is not None
+
+
+def refuse_other_type(samples: Sequence[bytes], type: type[Message], name: str) -> None:
+    """Raises if binary records are plainly not of the type that the caller gave."""
+    if fits(samples, "binary", type):
+        return
+    parsed = (_parsed(sample, "binary", type) for sample in samples)
+    clashing = sum(fit.clashes > fit.known for fit in (Fit.of(m) for m in parsed if m is not None))
+    other = record_type(samples, "binary", "")
+    if other or 2 * clashing > len(samples):
+        seeming = other.DESCRIPTOR.full_name if other else "another type"
+        reason = f"the records in {name!r} seem to be of {seeming}, not {type.DESCRIPTOR.full_name}"
+        raise DecodeError(reason, kind="wrong_type", file=name)
 
 
 def own_type(

@@ -1,256 +1,100 @@
-"""Opens a file of any format as what it turns out to be: one message, records, or event logs."""
+"""Finds the inputs of a job on files of any format, and opens each as what it turns out to be."""
 
 from __future__ import annotations
 
-import builtins
-import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from tfproto._errors import DecodeError
 from tfproto._io import detection, feeds, guessing, signatures
 from tfproto._io.detection import Detection
-from tfproto._io.evidence import EVENT, EXAMPLES
-from tfproto._io.feeds import Feed, File, Framing, OnDamage, Part
-from tfproto._io.logs import logs_below, open_runs
-from tfproto._io.messages import check_type, model_file
-from tfproto._io.paths import Locator, StorageOptions, for_each, matches, not_found, record_files
-from tfproto._io.signatures import FORMATS, MESSAGE_FORMATS, Format
-from tfproto._io.sources import Kept, Location, OpenStream, Pieces, Source
-from tfproto._native import Message, message_type
-from tfproto._native.data import Files, Reader, event_series
+from tfproto._io.evidence import EVENT
+from tfproto._io.feeds import File
+from tfproto._io.logs import logs_below
+from tfproto._io.messages import SAVED_MODEL_FILES, model_file
+from tfproto._io.opened import Input, Logs, Reading, RecordFile, Records, Single, framed
+from tfproto._io.paths import (
+    Locator,
+    StorageOptions,
+    files_below,
+    for_each,
+    is_sidecar,
+    look,
+    matches,
+    not_found,
+)
+from tfproto._io.signatures import MESSAGE_FORMATS, Format
+from tfproto._io.sources import Kept, Location, OpenStream, Source
+from tfproto._native import message_type
+from tfproto._native.data import Reader
 
 if TYPE_CHECKING:
-    from tfproto.events import Series
-    from tfproto.examples import Survey
+    pass
 
 Inputs: TypeAlias = "File | Iterable[File]"
-# It is called with the bytes that a pass has done, and with their total where that is known.
-Progress: TypeAlias = Callable[[int, int | None], object] | None
-Watch: TypeAlias = Callable[[int], object] | None
-
-_FRAMINGS = ("tfrecord", "delimited")
 
 
-class Reading(NamedTuple):
-    """What a caller says about its inputs. Without a `type`, it is one of `own`, if any."""
+def entries(
+    inputs: Any,
+    storage_options: StorageOptions,
+    format: str | None = None,
+    *,
+    wants_all: bool = False,
+) -> list[Source]:
+    """The files, the SavedModels' folders and the folders of event logs that `inputs` names.
 
-    type: builtins.type[Message] | None = None
-    own: Sequence[builtins.type[Message]] = ()
-    format: str | None = None
-    round_floats: bool = False
-    on_damage: OnDamage = None
-    progress: Progress = None
-
-    @classmethod
-    def checked(
-        cls,
-        type: builtins.type[Message] | None,
-        schema: Mapping[str, Any] | None,
-        format: str | None,
-        **others: Any,
-    ) -> Reading:
-        check_type(type)
-        if format is not None and format not in FORMATS:
-            raise ValueError(f"a format is one of {', '.join(FORMATS)}, not {format!r}")
-        return cls(type, own_types(schema), format, **others)
-
-    def watch(self, total: int | None) -> Watch:
-        """What a new pass tells of each step."""
-        if (progress := self.progress) is None:
-            return None
-        done = 0
-
-        def step(size: int) -> None:
-            nonlocal done
-            progress(done := done + size, total)
-
-        return step
-
-
-def own_types(schema: Mapping[str, Any] | None) -> list[type[Message]]:
-    """The message classes of a schema that are not bundled."""
-    found = []
-    for name, type in (schema or {}).items():
-        with contextlib.suppress(LookupError):
-            message_type(name)
-            continue
-        if issubclass(type, Message) and not name.startswith("google.protobuf."):
-            found.append(type)
-    return found
-
-
-class Single(NamedTuple):
-    """One message. `folder` is that of a SavedModel, if the folder was what was named."""
-
-    name: str
-    message: Message
-    found: Detection
-    folder: Location | None
-
-
-class Logs(NamedTuple):
-    """A folder of event logs."""
-
-    name: str
-    folder: Location
-    files: list[Location]
-
-    def refusal(self) -> ValueError:
-        """For a job that needs the records of one log."""
-        first = self.files[0].name
-        return ValueError(
-            f"{self.name!r} is a folder of event logs; name one file, such as {first!r}"
-        )
-
-
-class RecordFile(NamedTuple):
-    source: Source
-    found: Detection
-    is_empty: bool = False
-
-
-class Records:
-    """Files of records, to be read in turn. `type` is `None` if they are bytes of no known type."""
-
-    def __init__(self, files: list[RecordFile], reading: Reading) -> None:
-        self.files, self.reading = files, reading
-        first = files[0].source.name
-        self.name = first if len(files) == 1 else f"{first} and {len(files) - 1:,} more"
-        self.type = reading.type or _common_type(files)
-        self.is_empty = all(file.is_empty for file in files)
-        # Whether an event log ended inside a record, as one does while it is being written.
-        self.is_unfinished = False
-
-    @property
-    def type_name(self) -> str:
-        return self.type.DESCRIPTOR.full_name if self.type else "bytes"
-
-    def require_type(self) -> type[Message]:
-        if self.type is None:
-            reason = f"the records in {self.name!r} are of no usual type"
-            raise DecodeError(reason, kind="unknown_type", file=self.files[0].source.name)
-        return self.type
-
-    def items(self, *, is_last: bool = True) -> Generator[Any, None, None]:
-        """Each record, as a message or else as bytes. Only the last pass reports damage."""
-        watch, on_damage = self._begin_pass(is_last)
-        for format, group in itertools.groupby(self.files, lambda file: file.found.format):
-            if format not in _FRAMINGS:
-                for file in group:
-                    yield from self._rows(file, watch, on_damage)
-            elif self.type_name == EVENT:
-                for file in group:
-                    yield from self._events(file, watch, on_damage)
-            else:
-                yield from Reader(_framed(list(group), watch, on_damage), self.type)
-
-    def survey(self, *, is_last: bool = True) -> Survey:
-        """The features of Examples."""
-        from tfproto import examples
-        from tfproto._io.spool import Spool
-
-        formats = {file.found.format for file in self.files}
-        if len(formats) == 1 and formats <= set(_FRAMINGS):
-            return examples.survey(feeds.Selection(_framed(self.files, *self._begin_pass(is_last))))
-        # Given messages, the survey would hold them all in memory.
-        (spool := Spool(None)).writer.write_all(self.items(is_last=is_last))
-        return examples.survey(cast(File, spool.source()))
-
-    def series(self) -> list[Series]:
-        """The tags of event logs."""
-        from tfproto import events
-
-        watch, on_damage = self._begin_pass(True)
-        runs = open_runs([file.source for file in self.files], None, on_damage, watch)
-        return list(map(events.Series._make, event_series(runs)))
-
-    def _begin_pass(self, is_last: bool) -> tuple[Watch, OnDamage]:
-        reading = self.reading
-        for source, found, _ in self.files:
-            if is_last and isinstance(source, Kept) and found.format != "parquet":
-                source.stop_keeping()
-        sizes = [file.source.known_size() for file in self.files] if reading.progress else []
-        watch = reading.watch(None if None in sizes else sum(filter(None, sizes)))
-        return watch, reading.on_damage if is_last else feeds.unreported(reading.on_damage)
-
-    def _events(self, file: RecordFile, watch: Watch, on_damage: OnDamage) -> Iterator[Message]:
-        def report(error: DecodeError) -> None:
-            if error.kind == "truncated":
-                self.is_unfinished = True
-            elif on_damage:
-                on_damage(error)
-            else:
-                raise error
-
-        try:
-            yield from Reader(_framed([file], watch, on_damage and report), self.type)
-        except DecodeError as error:
-            if on_damage:
-                raise
-            report(error)
-
-    def _rows(self, file: RecordFile, watch: Watch, on_damage: OnDamage) -> Iterator[Message]:
-        source, found, is_empty = file
-        if found.format == "parquet":
-            from tfproto._io import parquet
-
-            yield from parquet.read(source, self.type, self.reading.round_floats, watch)
-        else:
-            from tfproto._io import jsonl
-
-            (feed := Feed([[Part(source)]], watch)).next_part()
-            is_gzip = found.compression == "gzip"
-            # A file that gave no line needs no type, but it may yet turn out to be damaged.
-            type = message_type(EXAMPLES[0]) if is_empty else self.require_type()
-            yield from jsonl.read(Pieces(feed.read), source.name, is_gzip, type, on_damage)
-
-
-def _framed(files: list[RecordFile], watch: Watch, on_damage: OnDamage) -> Files:
-    parts, framing = [Part(file.source) for file in files], cast(Framing, files[0].found.format)
-    return feeds.salvaged(feeds.in_order(parts, framing, watch=watch), on_damage)
-
-
-def _common_type(files: list[RecordFile]) -> type[Message] | None:
-    by_type = {file.found.type: file.source.name for file in reversed(files) if not file.is_empty}
-    by_name = {type.DESCRIPTOR.full_name: type for type in by_type if type}
-    if None in by_type or not by_type:
-        return None if by_type else files[0].found.type
-    # A shard of SequenceExamples may happen to start without feature lists.
-    if by_name.keys() == set(EXAMPLES):
-        return by_name[EXAMPLES[1]]
-    if len(by_name) > 1:
-        held = (
-            f"{by_type[type]!r} holds {name}" for name, type in itertools.islice(by_name.items(), 2)
-        )
-        raise DecodeError(", but ".join(held), kind="wrong_type")
-    return next(iter(by_name.values()))
-
-
-Input: TypeAlias = Single | Records | Logs
-
-
-def entries(inputs: Any, storage_options: StorageOptions) -> list[Source]:
-    """The files, the SavedModels' folders and the folders of event logs that `inputs` names."""
+    A folder with event logs stands for those alone, unless the caller `wants_all` that it knows.
+    """
     locator = Locator(storage_options)
     found: list[Source] = []
     for item in [inputs] if feeds.is_file(inputs) or not isinstance(inputs, Iterable) else inputs:
         if not isinstance(given := feeds.source_of(item, locator), Location):
             found.append(given)
             continue
-        if not (matched := matches(given)):
+        if look(given) == "folder":
+            named = _in_folder(given, format, wants_all)
+        else:
+            # A glob picks files, and folders only if they are models or logs.
+            is_flat = "**" not in given.name
+            named = [
+                match
+                for match in matches(given)
+                if match.kind != "folder" or (is_flat and (model_file(match) or _has_logs(match)))
+            ]
+        if not named:
             raise not_found(given)
-        is_recursive = "**" in given.name and given.kind is None
-        for match in matched:
-            if match.kind != "folder":
-                found.append(match)
-            elif not is_recursive:
-                is_whole = model_file(match) or next(logs_below(match), None)
-                found += [match] if is_whole else record_files(match)
-        if is_recursive and all(match.kind == "folder" for match in matched):
-            raise not_found(given)
+        found += named
+    return found
+
+
+def _has_logs(folder: Location) -> bool:
+    return next(logs_below(folder), None) is not None
+
+
+def _in_folder(folder: Location, format: str | None, wants_all: bool) -> list[Location]:
+    if model_file(folder):
+        return [folder]
+    has_logs = _has_logs(folder)
+    if has_logs and not wants_all:
+        return [folder]
+    files = files_below(folder)
+    models = {
+        file.parent().name: file.parent() for file in files if file.basename in SAVED_MODEL_FILES
+    }
+    inside = tuple(model.child("x").name[:-1] for model in models.values())
+    found: list[Location] = [folder] if has_logs else []
+    for model in models.values():
+        model.kind = "folder"
+        found.append(model)
+    for file in files:
+        if file.name.startswith(inside) or (has_logs and "tfevents" in file.basename):
+            continue
+        # Beside logs lie checkpoints and much else.
+        is_doubtful = has_logs or is_sidecar(file, format or "tfrecord")
+        if not is_doubtful or detection.container(file).kind == "records":
+            found.append(file)
     return found
 
 
@@ -291,8 +135,6 @@ def _record_file(source: Source, found: Detection, reading: Reading) -> RecordFi
         from tfproto._io import parquet
 
         return RecordFile(source, found._replace(type=parquet.type_of(source)))
-    if reading.type:
-        return RecordFile(source, found._replace(type=reading.type))
     format: Format = "json" if found.format == "jsonl" else "binary"
     with source.open() as stream:
         if found.format == "jsonl":
@@ -302,12 +144,13 @@ def _record_file(source: Source, found: Detection, reading: Reading) -> RecordFi
             samples = detection.sample(line for _, line in lines)
         else:
             start = source if source.local_path else OpenStream(stream, source.name)
-            files = _framed([RecordFile(start, found)], None, feeds.unreported(reading.on_damage))
+            files = framed([RecordFile(start, found)], None, feeds.unreported(reading.on_damage))
             samples = detection.sample(Reader(files, None))
-    if reading.own and samples:
-        type: builtins.type[Message] | None = guessing.own_type(
-            reading.own, samples, format, source.name
-        )
+    if type := reading.type:
+        if format == "binary":
+            guessing.refuse_other_type(samples, type, source.name)
+    elif reading.own and samples:
+        type = guessing.own_type(reading.own, samples, format, source.name)
     else:
         type = guessing.record_type(samples, format, source.name)
     # The first line alone is enough to go on, and a later fault is then named by its line.
@@ -323,7 +166,7 @@ def _record_file(source: Source, found: Detection, reading: Reading) -> RecordFi
             file=source.name,
             found=found,
         )
-    return RecordFile(source, found._replace(type=type), not samples)
+    return RecordFile(source, found._replace(type=type), not samples, () if type else samples[:2])
 
 
 def open_each(sources: list[Source], reading: Reading) -> Iterator[Input]:

@@ -37,26 +37,17 @@ def lines(stream: Any, name: str, is_gzip: bool) -> Iterator[tuple[int, bytes]]:
 def read(
     stream: Any, name: str, is_gzip: bool, type: type[Message], on_damage: OnDamage
 ) -> Iterator[Message]:
-    numbered = enumerate(lines(stream, name, is_gzip))
-    while True:
+    """Damage to gzip is never passed over: only its last bytes show that earlier lines changed."""
+    for record, (number, line) in enumerate(lines(stream, name, is_gzip)):
         try:
-            if (found := next(numbered, None)) is None:
-                return
-            message = _parse(type, name, found[0], *found[1])
+            message = parse_json_line(type, line, number)
         except DecodeError as error:
+            error.reason, error.file, error.record = f"{name!r}: {error.reason}", name, record
             if on_damage is None:
                 raise
             on_damage(error)
         else:
             yield message
-
-
-def _parse(type: type[Message], name: str, record: int, number: int, line: bytes) -> Message:
-    try:
-        return parse_json_line(type, line, number)
-    except DecodeError as error:
-        error.reason, error.file, error.record = f"{name!r}: {error.reason}", name, record
-        raise
 
 
 class Writer:

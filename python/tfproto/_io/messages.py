@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import errno
-import os
 from typing import TypeVar, overload
 
 from tfproto._io import detection, signatures
@@ -83,7 +82,9 @@ def save(
         known = ", ".join(suffix for format in MESSAGE_FORMATS for suffix in SUFFIXES[format])
         raise ValueError(f"{file.name!r} has none of the suffixes {known}; pass format=")
     data = content(message, format)
-    is_gzip = os.path.splitext(file.name)[1].lower() == ".gz"
+    if (compression := signatures.compression_from_name(file.name)) == "zlib":
+        raise ValueError(f"{MESSAGE_FORMATS[format]} cannot be compressed with zlib; use .gz")
+    is_gzip = compression is not None
     with open_target(file) as target, compressing(target, is_gzip) as out:
         out.write(data)
 

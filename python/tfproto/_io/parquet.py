@@ -35,7 +35,9 @@ def _opened(source: Source) -> Iterator[Any]:
             if source.local_path
             else io.BufferedReader(Cursor(source)) as file
         ):
-            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            yield pq.ParquetFile(
+                file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
     except (pa.ArrowException, OSError) as error:
         # pyarrow reports damage as an OSError without a number.
         if getattr(error, "errno", None):
@@ -108,7 +110,11 @@ def columns_of(type: type[Message], survey: examples.Survey | None) -> Callable[
 class Writer:
     def __init__(self, target: Target, columns: Callable[[Any], Any], type_name: str) -> None:
         schema = pa.table(columns([])).schema.with_metadata({TYPE_KEY: type_name})
-        self._file, self._columns, self.count = pq.ParquetWriter(target, schema), columns, 0
+        self._file, self._columns, self.count = (
+            pq.ParquetWriter(target, schema, write_page_checksum=True),
+            columns,
+            0,
+        )
 
     def write_all(self, items: Iterable[Message], /) -> None:
         group: list[Message] = []
@@ -136,4 +142,4 @@ class Writer:
 
 
 def write_table(table: Any, target: Target) -> None:
-    pq.write_table(pa.table(table), target)
+    pq.write_table(pa.table(table), target, write_page_checksum=True)

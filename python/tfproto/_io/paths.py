@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
+from tfproto._io.signatures import HEAD, format_from_name, has_controls
 from tfproto._io.sources import LocalPath, Location, Source, start_of
 
 T = TypeVar("T")
@@ -19,7 +20,7 @@ Path: TypeAlias = "str | os.PathLike[str]"
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
 _SHARD_SET = r"(?s)(.*)@([1-9][0-9]{0,6})(\..*)?"
-# Files that lie beside shards. One with such a name is read only if it starts with a TFRecord.
+# The names of files that lie beside shards.
 _SIDECARS = (
     r"(?i)\.(json|txt|md|ya?ml|csv|html|log|idx|index|crc|md5|sha256|metadata|pbtxt|py)$"
     r"|^(readme|licen[cs]e|thumbs\.db|desktop\.ini|dataset_spec\.pb)$|^_|_\$folder\$$"
@@ -66,7 +67,7 @@ def for_each(function: Callable[[S], T], sources: Sequence[S]) -> list[T]:
     """`function` of each source. Servers are asked side by side."""
     is_remote = (isinstance(one, Location) and not isinstance(one, LocalPath) for one in sources)
     if len(sources) > 1 and all(is_remote):
-        from tfproto._io.urls import each
+        from tfproto._io.threads import each
 
         return each(function, sources)
     return list(map(function, sources))
@@ -84,10 +85,10 @@ def matches(location: Location) -> list[Location]:
     return _each_once(list(_glob(location))) if is_set or has_pattern(location.name) else []
 
 
-def record_files(location: Location) -> list[Location]:
+def record_files(location: Location, framing: str) -> list[Location]:
     """The same, with a folder's files in place of the folder. A glob picks only files."""
     if look(location) == "folder":
-        found = [file for file in files_below(location) if not _is_sidecar(file)]
+        found = [file for file in files_below(location) if not is_sidecar(file, framing)]
     else:
         found = [match for match in matches(location) if match.kind != "folder"]
     if not found:
@@ -118,8 +119,14 @@ def is_hidden(file: Location) -> bool:
     return file.basename.startswith(".") or file.basename.endswith("Zone.Identifier")
 
 
-def _is_sidecar(file: Location) -> bool:
-    return bool(re.search(_SIDECARS, file.basename)) and start_of(file)[1] != "records"
+def is_sidecar(file: Location, framing: str) -> bool:
+    """Whether both its name and its content say that it only lies beside the records."""
+    name = file.basename
+    if not re.search(_SIDECARS, name) or format_from_name(name) in ("tfrecord", "jsonl", "parquet"):
+        return False
+    if framing == "delimited":
+        return not has_controls(file.head(HEAD).decode("latin-1"))
+    return start_of(file)[1] != "records"
 
 
 def shard_name(prefix: str, index: int, count: int) -> str:

@@ -147,7 +147,8 @@ class Shards:
         location = self._target.location
         folder, prefix = location.parent(), location.basename
         names = [folder.child(shard_name(prefix, shard, count)) for shard in range(count)]
-        self._target.commit_as(names, existing_shards(location))
+        leftovers = filter(self._target.is_backup, folder.children())
+        self._target.commit_as(names, [*existing_shards(location), *leftovers])
 
     def __enter__(self) -> Self:
         return self

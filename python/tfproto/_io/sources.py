@@ -107,6 +107,19 @@ class Pieces(io.RawIOBase):
         super().close()
 
 
+def from_chunks(next_chunk: Callable[[], bytes]) -> Pieces:
+    held = io.BytesIO()
+
+    def read(size: int) -> bytes:
+        nonlocal held
+        if data := held.read(size):
+            return data
+        held = io.BytesIO(next_chunk())
+        return held.read(size)
+
+    return Pieces(read)
+
+
 class Cursor(Pieces):
     """A seekable file object over a source's `read_at`."""
 

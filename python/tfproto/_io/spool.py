@@ -20,9 +20,10 @@ RECORD_OVERHEAD = 48
 
 
 class Spool:
-    """A file without a name, which goes when this does."""
+    """A hidden file, which goes when this does. `name` is what errors call it."""
 
-    def __init__(self, folder: str | None) -> None:
+    def __init__(self, folder: str | None, name: str = "<temporary file>") -> None:
+        self._name = name
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.writer = native.Writer(self._file, "tfrecord", None)
         weakref.finalize(self, self._file.close)
@@ -31,7 +32,7 @@ class Spool:
         """The records that were written, from the first."""
         self.writer.flush()
         self._file.seek(0)
-        return OpenStream(self._file, "<temporary file>")
+        return OpenStream(self._file, self._name)
 
     def read(self, type: type[Message] | None) -> Iterator[Any]:
         yield from native.Reader(feeds.in_order([feeds.Part(self.source())], "tfrecord"), type)

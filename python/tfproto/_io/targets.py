@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
 import itertools
 import os
@@ -127,9 +128,14 @@ class Staged(Target):
         self._begin_file()
 
     def commit(self) -> None:
-        self.commit_as([self.location])
+        self._rename(self.location)
 
-    def commit_as(self, finals: Sequence[Location], obsolete: Sequence[Location] = ()) -> None:
+    def _rename(self, final: Location) -> None:
+        self._end_file()
+        self.files[0].move_to(final)
+        self.files = []
+
+    def commit_as(self, finals: Sequence[Location], obsolete: Sequence[Location]) -> None:
         """Names the files, and removes the `obsolete` ones. After a failure all is as it was."""
         self._end_file()
         token = os.urandom(4).hex()
@@ -141,24 +147,31 @@ class Staged(Target):
             *zip(obsolete, backups, strict=True),
             *list(zip(self.files, finals, strict=True))[::-1],
         ]
-        begun = 0
-        try:
-            for begun, (old, new) in enumerate(moves, 1):  # noqa: B007
-                old.move_to(new)
-        except BaseException:
-            for old, new in reversed(moves[:begun]) if len(moves) > 1 else ():
-                with contextlib.suppress(Exception):
-                    new.move_to(old)
-            raise
-        self.files = []
-        for backup in backups:
-            backup.remove()
+        with _termination_deferred():
+            begun = 0
+            try:
+                for begun, (old, new) in enumerate(moves, 1):  # noqa: B007
+                    old.move_to(new)
+            except BaseException:
+                for old, new in reversed(moves[:begun]):
+                    with contextlib.suppress(Exception):
+                        new.move_to(old)
+                raise
+            self.files = []
+            for backup in backups:
+                backup.remove()
+
+    def is_backup(self, file: Location) -> bool:
+        """Whether it is what a process that was killed in `commit_as` has left of an old file."""
+        return bool(
+            re.fullmatch(re.escape(self._hidden) + r"\.[0-9a-f]{8}\.\d+\.old", file.basename)
+        )
 
     def keep_partial(self) -> str:
         """Keeps the file under a hidden name of its own, and gives that."""
         names = (f"{self._hidden}{f'.{n}' if n else ''}.partial" for n in itertools.count())
         partial = next(file for file in map(self._folder.child, names) if not file.look())
-        self.commit_as([partial])
+        self._rename(partial)
         return partial.name
 
     def discard(self) -> None:
@@ -254,22 +267,25 @@ class _RemoteStaged(Staged):
         super().__init__(location)
         self.files = [self._folder.child(f"{self._hidden}.tfproto-{os.urandom(8).hex()}.tmp")]
         self._stream: Any = None
+        self._url = location
         if location.is_web:
             raise ValueError(f"{self.name!r} is a web address, which can only be read")
         self._begin_file()
 
     def write(self, data: bytes, /) -> int:
-        write_all(self._stream, bytes(data))
+        with self._url.system():
+            write_all(self._stream, bytes(data))
         return len(data)
 
     def _begin_file(self) -> None:
         file: Any = self.files[-1]
-        system, path = file.found()
-        self._stream = system.open(path, "wb")
+        with self._url.system(), file.system() as (system, path):
+            self._stream = system.open(path, "wb")
 
     def _end_file(self) -> None:
         if self._stream is not None:
-            self._stream.close()
+            with self._url.system():
+                self._stream.close()
         self._stream = None
 
     def discard(self) -> None:
@@ -293,6 +309,11 @@ def open_target(
         return Stream(destination)
     location = locate(destination, storage_options)
     if not isinstance(location, LocalPath):
+        # In a bucket, an object with a folder's name would hide what the folder holds.
+        with contextlib.suppress(PermissionError):
+            location.look()
+        if location.kind == "folder":
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), location.name)
         return stage(location)
     *_, path = hops = list(_hops(location.address))
     for hop in hops:
@@ -327,6 +348,26 @@ def stage(location: Any, like: Location | None = None) -> Staged:
     if isinstance(location, LocalPath):
         return _LocalStaged(location, os.stat(like.address) if like else None)
     return _RemoteStaged(location)
+
+
+@contextlib.contextmanager
+def _termination_deferred() -> Iterator[None]:
+    """SIGTERM ends the process only after the block, if it has no handler of its own."""
+    import signal
+    import threading
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    arrived: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: arrived.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if arrived:
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _hops(path: str) -> Iterator[str]:

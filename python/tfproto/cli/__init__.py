@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tfproto import Error, __version__
+from tfproto import __version__
 from tfproto._io.signatures import FORMATS
 from tfproto.cli import terminal
 
@@ -146,7 +146,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
-    except (Error, OSError, ValueError, TypeError, ImportError, MemoryError) as error:
+    except Exception as error:  # Python's own status would be 1, which means something else here.
         terminal.complain(error)
         return 2
 

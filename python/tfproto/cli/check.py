@@ -31,7 +31,7 @@ def run(options: Namespace) -> int:
     with Context(options) as context:
         for name in options.files:
             with going_on():
-                for source in context.sources([name]):
+                for source in context.sources([name], wants_all=True):
                     with going_on():
                         statuses += map(_print, verdicts(source, context.reading))
     return max(statuses)

@@ -9,7 +9,8 @@ from argparse import Namespace
 from typing import Any, Self
 
 from tfproto import DecodeError
-from tfproto._io.inputs import Reading, entries, own_types
+from tfproto._io.inputs import entries
+from tfproto._io.opened import Reading, own_types
 from tfproto._io.sources import OpenStream, Source
 from tfproto._wording import counted
 from tfproto.cli import terminal
@@ -44,8 +45,10 @@ class Context:
     def inputs(self, names: list[str]) -> list[Any]:
         return [self._stdin() if name == STANDARD else name for name in names]
 
-    def sources(self, names: list[str]) -> list[Source]:
-        return entries(self.inputs(names), self.storage_options)
+    def sources(self, names: list[str], *, wants_all: bool = False) -> list[Source]:
+        return entries(
+            self.inputs(names), self.storage_options, self.reading.format, wants_all=wants_all
+        )
 
     def _stdin(self) -> Source:
         if sys.stdin is None:

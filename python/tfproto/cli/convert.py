@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import glob
+import os
+import re
 import sys
 from argparse import Namespace
 from typing import Any
 
 from tfproto._io.converting import convert, refuse_overwriting
+from tfproto._io.signatures import is_named_as_shard
 from tfproto.cli import terminal
 from tfproto.cli.context import STANDARD, Context
 
@@ -15,6 +19,7 @@ PRINTABLE = ("text", "json", "jsonl")
 
 def run(options: Namespace) -> int:
     output: Any = _standard_output(options) if options.output == STANDARD else options.output
+    _refuse_forgotten_output(options.files, options.output)
     with Context(options) as context:
         reading, storage_options = context.reading, context.storage_options
         refuse_overwriting(context.sources(options.schema or []), output, storage_options, False)
@@ -38,6 +43,21 @@ def run(options: Namespace) -> int:
             storage_options=storage_options,
         )
     return 0
+
+
+def _refuse_forgotten_output(inputs: list[str], output: str) -> None:
+    """After `convert train-*`, the shell's last match would be taken for the output."""
+    if len(inputs) < 2 and not is_named_as_shard(output):
+        return
+    names = [*inputs, output]
+    is_sibling = re.sub(r"\d+", "", output) == re.sub(r"\d+", "", inputs[-1])
+    start, end = os.path.commonprefix(names), os.path.splitext(output)[1]  # noqa: RUF071
+    pattern = f"{glob.escape(start)}*{glob.escape(end)}"
+    if os.path.isfile(output) and (is_sibling or names == sorted(glob.glob(pattern))):
+        raise ValueError(
+            f"{output!r} exists and looks like one of the inputs; name the output last, "
+            "or remove that file first"
+        )
 
 
 def _standard_output(options: Namespace) -> Any:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from tfproto import Message, events
 from tfproto._io.evidence import EVENT, EXAMPLES
-from tfproto._io.inputs import Logs, Records, Single, open_each
+from tfproto._io.inputs import open_each
+from tfproto._io.opened import Logs, Records, Single
 from tfproto._native.formats import first_unknown_field
 from tfproto._wording import counted
 from tfproto.cli.context import Context

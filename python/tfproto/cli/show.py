@@ -8,7 +8,8 @@ import sys
 from argparse import Namespace
 
 from tfproto import Message
-from tfproto._io.inputs import Logs, Records, Single, open_each
+from tfproto._io.inputs import open_each
+from tfproto._io.opened import Logs, Records, Single
 from tfproto._native.formats import first_unknown_field
 from tfproto.cli import terminal
 from tfproto.cli.context import Context

@@ -27,8 +27,10 @@ pub fn check(input: &[u8]) -> bool {
     let (framing, compression) = format(mode);
     if !is_generated {
         let (found, is_clean) = read_every_way(rest, framing);
-        let (saved, spans) = salvage(rest, framing);
-        assert!(saved.starts_with(&found) && is_clean == spans.is_empty(), "salvage adds records");
+        if framing == Framing::TfRecord {
+            let (saved, spans) = salvage(rest);
+            assert!(saved.starts_with(&found) && is_clean == spans.is_empty(), "salvage only adds");
+        }
         return is_clean;
     }
     let mut choices = Choices(rest);
@@ -77,7 +79,7 @@ fn check_salvage(
     restarts: bool,
 ) {
     let framed = |record: &Vec<u8>| write(&vec![record.clone()], Framing::TfRecord, None);
-    let (saved, spans) = salvage(file, Framing::TfRecord);
+    let (saved, spans) = salvage(file);
     // Nothing tells records in the data of a cut record from those of a writer that restarted.
     let is_nested = |record| {
         let framed = framed(record);
@@ -117,7 +119,7 @@ fn holds_header(bytes: &[u8]) -> bool {
 }
 
 /// The records that passing over damage gives, and the size of each span that it skipped.
-fn salvage(file: &[u8], framing: Framing) -> (Records, Vec<u64>) {
+fn salvage(file: &[u8]) -> (Records, Vec<u64>) {
     let read = |step, size| {
         let spans = Arc::new(Mutex::new(Vec::new()));
         let noted = spans.clone();
@@ -126,13 +128,13 @@ fn salvage(file: &[u8], framing: Framing) -> (Records, Vec<u64>) {
             Ok(())
         });
         let (records, is_clean) =
-            drain(reader(open(file, step), 0, 1, framing, Some(report)), size);
+            drain(reader(open(file, step), 0, 1, Framing::TfRecord, Some(report)), size);
         assert!(is_clean, "damage was raised");
         (records, spans.lock().unwrap().clone())
     };
     let (whole, short) =
         (read(usize::MAX, Size::SMALL), read(1 + file.len() % 7, Size::records(2)));
-    if sniff(&open(file, 99), 0).unwrap().0.is_none() && framing == Framing::TfRecord {
+    if sniff(&open(file, 99), 0).unwrap().0.is_none() {
         assert_eq!(whole, short, "short reads");
     }
     whole

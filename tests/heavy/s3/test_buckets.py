@@ -14,7 +14,7 @@ import tfproto
 from support.local_s3 import local_s3, options, relay
 from support.real_files import FIXTURES
 from tfproto import events, examples, records
-from tfproto._io import urls
+from tfproto._io import read_ahead, urls
 from tfproto.cli import main
 
 SMALL = [b"%d" % number for number in range(1000)]
@@ -65,6 +65,20 @@ def test_shards_by_every_kind_of_name(s3, url, on):
     assert records.count(f"{url}/run[1]/d*", **on) == 800
     with pytest.raises(FileNotFoundError, match="00003-of-00005"):
         records.read(f"{url}/run[1]/d.gz@5", **on)
+
+
+def test_an_empty_object_that_marks_a_folder_hides_nothing(s3, url, on):
+    records.write(f"{url}/top/r/d", SMALL, shards=2, **on)
+    s3.pipe_file(f"{url}/top/r", b"")
+    assert [records.count(f"{url}/{name}", **on) for name in ("top/r", "top/r/", "top")] == [
+        1000
+    ] * 3
+
+
+def test_a_server_that_cannot_be_reached_is_an_os_error():
+    unreachable = options(1) | {"config_kwargs": {"retries": {"total_max_attempts": 1}}}
+    with pytest.raises(OSError, match="The request failed"):
+        records.read("s3://bucket/d", storage_options=unreachable)
 
 
 def test_models_examples_and_logs(s3, url, on):
@@ -138,7 +152,7 @@ def test_a_dropped_connection_is_resumed_or_raised(port, url, on, monkeypatch):
 
 
 def test_an_object_that_is_replaced_meanwhile_is_an_error(url, on, monkeypatch):
-    monkeypatch.setattr(urls, "CHUNK", 300_016)
+    monkeypatch.setattr(read_ahead, "CHUNK", 300_016)
     records.write(f"{url}/d", LARGE, **on)
     reader = records.read(f"{url}/d", **on)
     next(reader)

@@ -4,6 +4,7 @@ use flate2::{Compress, Decompress, FlushDecompress, Status};
 
 use super::Framing;
 use super::framing::{MAX_HEADER, checked_length};
+use super::salvage::mended_length;
 use crate::{Cause, Error, Result};
 
 /// [`Compression::detect`] never needs more of a file than this.
@@ -42,6 +43,8 @@ impl Compression {
             _ if is_checked && head.len() < MAX_HEADER && !is_whole => None,
             _ if is_checked && checked_length(head).is_some() => Some(None),
             [0x1f, 0x8b, 8, ..] => Some(Some(Self::Gzip)),
+            // The other two have so short a mark that one wrong byte in a length can make it.
+            _ if is_checked && head.first_chunk().and_then(mended_length).is_some() => Some(None),
             [0x1f, 0x8b] => unsure(Some(Self::Gzip)),
             [] | [0x1f] => unsure(None),
             [method] if method & 0x8f == 8 => unsure(None),

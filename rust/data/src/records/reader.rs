@@ -114,7 +114,7 @@ impl Reader {
                 match file.read(&self.options, block, size, may_wait, &mut kept)? {
                     Outcome::BlockEnded => return Ok(()),
                     Outcome::FileEnded => break,
-                    Outcome::Damage(cause) if self.options.on_damage.is_some() => {
+                    Outcome::Damage(cause) if file.can_pass_damage(&self.options) => {
                         file.damage = Some(cause)
                     }
                     Outcome::Damage(cause) => return Err(file.place().error(cause)),
@@ -240,6 +240,13 @@ impl Current {
             self.wanted = self.wanted.saturating_add(self.stride);
         }
         (self.record, self.offset) = (self.record + 1, self.offset + bytes);
+    }
+
+    /// Damage to the compression may have changed any record before it, which only a record's own
+    /// checksum would show.
+    fn can_pass_damage(&self, options: &Options) -> bool {
+        let is_checked = options.framing == Framing::TfRecord;
+        options.on_damage.is_some() && (is_checked || self.content.compression().is_none())
     }
 
     /// Moves on to the next sound record, and notes in `block` what lay before it.

@@ -35,7 +35,7 @@ pub fn sniff(input: &Input, reach: usize) -> Result<(Option<Compression>, Start)
     let start = match content.peek(MAX_HEADER)?.first_chunk() {
         None if is_empty => Start::Empty,
         None => Start::Short,
-        Some(header) if length(header).is_some() => Start::Records,
+        Some(header) if mended_length(header).is_some() => Start::Records,
         Some(_) => {
             let head = content.peek(reach)?;
             find_header(&head[..head.len().min(reach)]).map_or(Start::Other, |_| Start::Records)
@@ -56,7 +56,7 @@ pub(super) fn next_record(
     while framing == Framing::TfRecord
         && let Some(header) = content.peek(MAX_HEADER)?.first_chunk()
     {
-        let Some(total) = length(header).and_then(total_size) else {
+        let Some(total) = mended_length(header).and_then(total_size) else {
             content.skip(1)?;
             skip_to_header(content)?;
             continue;
@@ -99,7 +99,7 @@ fn is_sound(bytes: &[u8]) -> bool {
 }
 
 /// The length in a header of which at most one byte is wrong.
-fn length(header: &[u8; MAX_HEADER]) -> Option<u64> {
+pub(super) fn mended_length(header: &[u8; MAX_HEADER]) -> Option<u64> {
     let (len, sum) = header.split_first_chunk::<8>()?;
     let is_near = checksum(len).iter().zip(sum).filter(|(a, b)| a != b).count() <= 1;
     let len = u64::from_le_bytes(*len);
