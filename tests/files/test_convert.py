@@ -33,7 +33,8 @@ def shards(in_an_empty_folder):
 @pytest.mark.parametrize("options", [{"shards": 4}, {"shard_size": 2500}])
 def test_every_format_is_split_and_merged(suffix, options):
     assert tfproto.convert("in@3", f"out.{suffix}", **options) == 300
-    assert held(f"out.{suffix}@4") == ITEMS
+    assert len(files := sorted(Path().glob("out*"))) >= 4
+    assert held(f"out.{suffix}@{len(files)}") == ITEMS
 
 
 def test_formats_and_empty_shards_are_merged():

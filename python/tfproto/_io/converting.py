@@ -11,7 +11,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, cast
 
-from tfproto._errors import DecodeError, EncodeError
+from tfproto._errors import DecodeError, EncodeError, Error
 from tfproto._io import jsonl, messages, signatures
 from tfproto._io.evidence import EXAMPLES
 from tfproto._io.feeds import OnDamage
@@ -26,7 +26,7 @@ from tfproto._io.targets import Destination, Target, compressing, locate, open_t
 from tfproto._io.writing import Compression, chosen_compression
 from tfproto._native import Message
 from tfproto._native import data as native
-from tfproto._native.formats import first_unknown_field
+from tfproto._native.formats import first_unknown_field, print_for_file
 
 # The number of `SequenceExample.feature_lists`.
 _FEATURE_LISTS = 2
@@ -94,11 +94,17 @@ def convert(
 
     with contextlib.ExitStack() as exits:
         items: Iterable[Any] = exits.enter_context(contextlib.closing(input.items()))
-        if (discard_unknown and input.type) or to in ("jsonl", "parquet"):
+        # What the records are from here on: messages of this type, or else bytes.
+        held = input.type
+        if to in ("jsonl", "parquet") and not input.is_empty:
+            input.require_type()
+        if held and (discard_unknown or to == "parquet"):
             items = _known(input, items, to, discard_unknown)
+        if to == "jsonl":
+            items, held = _lines(input, items), None
         folder = _spool_folder(output, storage_options)
         if shuffle:
-            items = _shuffled(input, items, seed, folder)
+            items = _shuffled(input, items, held, seed, folder)
         if limit is not None:
             items = itertools.islice(items, limit)
         if to == "parquet":
@@ -106,7 +112,7 @@ def convert(
         else:
             open_writer = _writer_for(to, compressed)
         if split:
-            with Shards(output, storage_options, split, open_writer, input.type) as sharded:
+            with Shards(output, storage_options, split, open_writer, held) as sharded:
                 sharded.write_all(items)
             return sharded.count
         writer = open_writer(exits.enter_context(_opened(output, storage_options)))
@@ -212,32 +218,45 @@ def _write_scalars(input: Logs, target: Target, to: str, on_damage: OnDamage) ->
 
 
 def _known(input: Records, items: Iterable[Message], to: str, discards: bool) -> Iterator[Message]:
-    """The records without unknown fields. A file with no records needs no type."""
-    is_guessed = input.reading.type is None and input.type_name == EXAMPLES[0]
+    """The records without unknown fields."""
     for number, item in enumerate(items):
-        if not number:
-            input.require_type()
-        if (field := first_unknown_field(item)) is None:
-            yield item
-        elif is_guessed and _FEATURE_LISTS in item.unknown_fields:
-            raise DecodeError(
-                f"{input.name!r} starts like Examples, but record {number} has feature lists",
-                kind="late_feature_lists",
-                hint="pass the type SequenceExample",
-                record=number,
+        if field := first_unknown_field(item):
+            error = _refusal(
+                input, number, item, f"{FORMATS[to]} cannot hold the unknown field {field}"
             )
-        elif discards:
-            yield item.discard_unknown_fields()
-        else:
-            raise EncodeError(
-                f"{input.name!r}, record {number}: "
-                f"{FORMATS[to]} cannot hold the unknown field {field}",
-                kind="unknown_field",
-                hint="drop such fields with discard_unknown=True",
-            )
+            if not discards or error.kind != "unknown_field":
+                raise error
+            item = item.discard_unknown_fields()
+        yield item
 
 
-def _shuffled(input: Records, items: Iterable[Any], seed: int, folder: str | None) -> Iterator[Any]:
+def _refusal(
+    input: Records, number: int, item: Message, reason: str, kind: str = "unknown_field"
+) -> Error:
+    """For a record that the output cannot hold. It may show that the first ones misled."""
+    is_guessed = input.reading.type is None and input.type_name == EXAMPLES[0]
+    if is_guessed and _FEATURE_LISTS in item.unknown_fields:
+        return DecodeError(
+            f"{input.name!r} starts like Examples, but record {number} has feature lists",
+            kind="late_feature_lists",
+            hint="pass the type SequenceExample",
+            record=number,
+        )
+    hint = "drop such fields with discard_unknown=True" if kind == "unknown_field" else None
+    return EncodeError(f"{input.name!r}, record {number}: {reason}", kind=kind, hint=hint)
+
+
+def _lines(input: Records, items: Iterable[Message]) -> Iterator[bytes]:
+    for number, item in enumerate(items):
+        try:
+            yield print_for_file(item, as_json=True, one_line=True)
+        except EncodeError as error:
+            raise _refusal(input, number, item, error.reason, error.kind) from None
+
+
+def _shuffled(
+    input: Records, items: Iterable[Any], type: type[Message] | None, seed: int, folder: str | None
+) -> Iterator[Any]:
     import random
 
     from tfproto._io.spool import shuffled
@@ -246,7 +265,7 @@ def _shuffled(input: Records, items: Iterable[Any], seed: int, folder: str | Non
 
     def serialized(item: Any) -> bytes:
         nonlocal total
-        data: bytes = item.to_bytes(partial=True) if input.type else item
+        data: bytes = item.to_bytes(partial=True) if type else item
         total += len(data)
         return data
 
@@ -254,7 +273,7 @@ def _shuffled(input: Records, items: Iterable[Any], seed: int, folder: str | Non
     for data in shuffled(map(serialized, items), random.Random(seed), folder):
         if watch := watch or input.reading.watch(total):
             watch(len(data))
-        yield input.type.parse_from(data) if input.type else data
+        yield type.parse_from(data) if type else data
 
 
 def _writer_for(to: str, compression: str | None) -> Callable[[Target], FileWriter]:

@@ -14,7 +14,7 @@ from tfproto._io.feeds import MAX_RECORD_SIZE, OnDamage
 from tfproto._io.sources import Pieces
 from tfproto._io.targets import Target, compressing
 from tfproto._native import Message
-from tfproto._native.formats import parse_json_line, print_for_file
+from tfproto._native.formats import parse_json_line
 
 # Lines are written in pieces of about this many bytes.
 _PIECE = 256 << 10
@@ -51,16 +51,18 @@ def read(
 
 
 class Writer:
+    """Writes lines that have been printed."""
+
     def __init__(self, target: Target, is_gzip: bool) -> None:
         self._exits = contextlib.ExitStack()
         self._out = self._exits.enter_context(compressing(target, is_gzip))
         self.count = 0
 
-    def write_all(self, items: Iterable[Message], /) -> None:
+    def write_all(self, items: Iterable[bytes], /) -> None:
         held = bytearray()
         try:
             for item in items:
-                held += print_for_file(item, as_json=True, one_line=True)
+                held += item
                 self.count += 1
                 if len(held) > _PIECE:
                     piece, held = held, bytearray()

@@ -66,7 +66,9 @@ def compression_from_name(name: str) -> str | None:
 
 def plain_name(name: str) -> str:
     """The file's own name in lower case, without its shard's number and compression's suffix."""
-    return re.sub(r"(\.gz|\.zlib|-\d+-of-\d+)+$", "", os.path.basename(name).lower())
+    name = os.path.basename(name).lower()
+    name = re.sub(r"-\d+-of-\d+", "", name) if "-of-" in name else name
+    return name.removesuffix(".gz").removesuffix(".zlib")
 
 
 def format_from_name(name: str) -> str | None:
@@ -81,7 +83,7 @@ def message_format_from_name(name: str) -> Format | None:
 
 
 def is_named_as_shard(name: str) -> bool:
-    return bool(re.search(r"-\d+-of-\d+|^part-([mr]-)?\d+", os.path.basename(name)))
+    return "-" in name and bool(re.search(r"-\d+-of-\d+|^part-([mr]-)?\d+", os.path.basename(name)))
 
 
 def other_format(data: bytes) -> str | None:
@@ -130,7 +132,7 @@ def format_from_content(data: bytes) -> Format:
 
 
 def has_controls(text: str) -> bool:
-    return bool(re.search(r"[\x00-\x08\x0e-\x1f]", text))
+    return any(chr(code) in text for code in range(32) if not 9 <= code <= 13)
 
 
 def is_json_lines(head: bytes) -> bool:

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tfproto import __version__
 from tfproto._io.signatures import FORMATS
@@ -43,7 +43,19 @@ def _storage_option(text: str) -> tuple[str, object]:
     return key, json.loads(value) if value.startswith(("{", "[")) else value
 
 
+def _help_formatter(prog: str) -> argparse.HelpFormatter:
+    """argparse would import `shutil` for the width, which takes a tenth of a short command."""
+    try:
+        width = os.get_terminal_size().columns
+    except OSError:
+        width = 0
+    return argparse.HelpFormatter(prog, width=(width or 80) - 2)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=_help_formatter, **options)
+
     def error(self, message: str) -> NoReturn:
         """The message may quote a file's name."""
         super().error(terminal.one_line(message))
