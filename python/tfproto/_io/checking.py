@@ -113,8 +113,8 @@ def _records(input: Records) -> str:
     # Parsing has checked all that there is to check in an Example.
     looks_inside = input.type is not None and input.type_name not in EXAMPLES
     count = 0
-    with contextlib.closing(input.items()) as items, _doubting_a_guess(input):
-        for count, item in enumerate(items, 1):
+    with _doubting_a_guess(input):
+        for count, item in enumerate(input.items(), 1):
             if looks_inside and (error := _fault(item)):
                 error.reason = f"{input.name!r}, record {count - 1}: {error.reason}"
                 error.file, error.record = input.name, count - 1

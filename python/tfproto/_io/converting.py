@@ -92,33 +92,33 @@ def convert(
             "convert to .jsonl, .parquet or .tfrecord"
         )
 
-    with contextlib.ExitStack() as exits:
-        items: Iterable[Any] = exits.enter_context(contextlib.closing(input.items()))
-        # What the records are from here on: messages of this type, or else bytes.
-        held = input.type
-        if to in ("jsonl", "parquet") and not input.is_empty:
-            input.require_type()
-        if held and (discard_unknown or to == "parquet"):
-            items = _known(input, items, to, discard_unknown)
-        if to == "jsonl":
-            items, held = _lines(input, items), None
-        folder = _spool_folder(output, storage_options)
-        if shuffle:
-            items = _shuffled(input, items, held, seed, folder)
-        if limit is not None:
-            items = itertools.islice(items, limit)
-        if to == "parquet":
-            items, open_writer = _as_parquet(input, items, shuffle or limit is not None, folder)
-        else:
-            open_writer = _writer_for(to, compressed)
-        if split:
-            with Shards(output, storage_options, split, open_writer, held) as sharded:
-                sharded.write_all(items)
-            return sharded.count
-        writer = open_writer(exits.enter_context(_opened(output, storage_options)))
+    items: Iterable[Any] = input.items()
+    # What the records are from here on: messages of this type, or else bytes.
+    held = input.type
+    if to in ("jsonl", "parquet") and not input.is_empty:
+        input.require_type()
+    if held and (discard_unknown or to == "parquet"):
+        items = _known(input, items, to, discard_unknown)
+    if to == "jsonl":
+        items, held = _lines(input, items), None
+    folder = _spool_folder(output, storage_options)
+    if shuffle:
+        items = _shuffled(input, items, held, seed, folder)
+    if limit is not None:
+        items = itertools.islice(items, limit)
+    if to == "parquet":
+        items, open_writer = _as_parquet(input, items, shuffle or limit is not None, folder)
+    else:
+        open_writer = _writer_for(to, compressed)
+    if split:
+        with Shards(output, storage_options, split, open_writer, held) as sharded:
+            sharded.write_all(items)
+        return sharded.count
+    with _opened(output, storage_options) as target:
+        writer = open_writer(target)
         writer.write_all(items)
         writer.finish()
-        return writer.count
+    return writer.count
 
 
 def _output_format(output: Destination, to: str | None, compression: str | None) -> str:

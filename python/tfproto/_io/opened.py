@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import contextlib
 import itertools
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 from tfproto._errors import DecodeError
@@ -134,8 +134,11 @@ class Records:
             raise DecodeError(reason, kind="unknown_type", file=self.files[0].source.name)
         return self.type
 
-    def items(self, *, is_last: bool = True) -> Generator[Any, None, None]:
+    def items(self, *, is_last: bool = True) -> Iterator[Any]:
         """Each record, as a message or else as bytes. Only the last pass reports damage."""
+        return itertools.chain.from_iterable(self._stretches(is_last))
+
+    def _stretches(self, is_last: bool) -> Iterator[Iterator[Any]]:
         watch, on_damage = self._begin_pass(is_last)
         for format, group in itertools.groupby(self.files, lambda file: file.found.format):
             if format not in _FRAMINGS:
@@ -143,9 +146,9 @@ class Records:
                     yield from self._rows(file, watch, on_damage)
             elif self.type_name == EVENT:
                 for file in group:
-                    yield from self._events(file, watch, on_damage)
+                    yield self._events(file, watch, on_damage)
             else:
-                yield from Reader(framed(list(group), watch, on_damage), self.type)
+                yield Reader(framed(list(group), watch, on_damage), self.type)
 
     def survey(self, *, is_last: bool = True) -> Survey:
         """The features of Examples."""
@@ -192,7 +195,9 @@ class Records:
                 raise
             report(error)
 
-    def _rows(self, file: RecordFile, watch: Watch, on_damage: OnDamage) -> Iterator[Message]:
+    def _rows(
+        self, file: RecordFile, watch: Watch, on_damage: OnDamage
+    ) -> Iterator[Iterator[Message]]:
         source, found, is_empty, _ = file
         if found.format == "parquet":
             from tfproto._io import parquet
@@ -205,7 +210,7 @@ class Records:
             is_gzip = found.compression == "gzip"
             # A file that gave no line needs no type, but it may yet turn out to be damaged.
             type = self.type or (message_type(EXAMPLES[0]) if is_empty else self.require_type())
-            yield from jsonl.read(Pieces(feed.read), source.name, is_gzip, type, on_damage)
+            yield jsonl.read(Pieces(feed.read), source.name, is_gzip, type, on_damage)
 
 
 def framed(files: list[RecordFile], watch: Watch, on_damage: OnDamage) -> Files:

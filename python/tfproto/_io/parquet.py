@@ -75,8 +75,8 @@ def read(
     type: type[Message] | None,
     round_floats: bool,
     watch: Callable[[int], object] | None,
-) -> Iterator[Message]:
-    """The rows as Examples."""
+) -> Iterator[Iterator[Message]]:
+    """The rows as Examples, batch by batch."""
     if type is None or type.DESCRIPTOR.full_name not in EXAMPLES:
         name = type.DESCRIPTOR.full_name if type else "other type"
         raise ValueError(f"the rows of {source.name!r} can become Examples, but no {name}")
@@ -90,7 +90,7 @@ def read(
         except (TypeError, ValueError) as error:
             raise ValueError(f"{source.name!r}: {error}") from None
         buffer.seek(0)
-        yield from records.read(buffer, type)
+        yield records.read(buffer, type)
 
 
 def columns_of(type: type[Message], survey: examples.Survey | None) -> Callable[[Any], Any]:
