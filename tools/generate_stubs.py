@@ -90,6 +90,8 @@ class Stub:
             key, *values = self.entry_types(field)
             return tuple(f"_abc.Mapping[{key}, {value}]" for value in values)
         reads, takes = self.element_types(field)
+        if field.is_repeated and reads in ("_b.int", "_b.float", "_b.bool"):
+            return f"_tfproto.Numbers[{reads}]", f"_abc.Iterable[{takes}]"
         if field.is_repeated:
             return f"_b.tuple[{reads}, ...]", f"_abc.Iterable[{takes}]"
         return reads, takes

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tfproto import _frames
 from tfproto._features import Ragged
+from tfproto._native import Numbers
 
 FEATURE_LISTS = "feature_lists"
 
@@ -63,7 +64,7 @@ def flat_columns(
     for is_list, name, data in named:
         if not isinstance(name, str):
             raise TypeError(f"a feature's name is a str, not {name!r}")
-        is_plain = isinstance(data, np.ndarray | list | tuple)
+        is_plain = isinstance(data, np.ndarray | list | tuple | Numbers)
         if not is_plain and (arrow := _frames.arrow_column(name, data)) is not None:
             columns.append(ArrowColumn(name, is_list, arrow))
             continue
@@ -126,7 +127,7 @@ def _length(data: Any) -> int:
 
 
 def _is_group(item: object) -> bool:
-    return isinstance(item, list | tuple | np.ndarray)
+    return isinstance(item, list | tuple | Numbers | np.ndarray)
 
 
 def _groups(rows: list[Any]) -> Groups:
@@ -159,7 +160,8 @@ def _lists(data: Any) -> tuple[Groups, Values | None]:
     if not isinstance(data, list):
         return Groups(math.prod(data.shape[1:])), _values(data)
     kinds = set(map(type, data))
-    if not any(issubclass(kind, list | tuple | np.ndarray | type(None)) for kind in kinds) and data:
+    groups_or_none = (list, tuple, Numbers, np.ndarray, type(None))
+    if not any(issubclass(kind, groups_or_none) for kind in kinds) and data:
         return Groups(1), _values(data)
     if not any(map(_is_group, data)):
         data = [None if item is None else [item] for item in data]

@@ -12,6 +12,7 @@ import numpy as np
 
 from tfproto import _frames
 from tfproto._errors import EncodeError
+from tfproto._native import Numbers
 from tfproto._native import tensors as native
 from tfproto.messages import DataType, TensorProto, TensorShapeProto
 
@@ -153,7 +154,7 @@ def _from_python(given: Any) -> NDArray[Any]:
     objects = np.array(given, object)
     _refuse_gaps([given], objects.ndim)
     kinds = set(map(type, objects.flat))
-    if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
+    if any(issubclass(kind, list | tuple | Numbers | np.ndarray) for kind in kinds):
         if any(isinstance(item, list | tuple) or np.ndim(item) for item in objects.flat):
             raise ValueError("the nested lists differ in length, so they have no shape")
         items = [_unmasked(one)[()] if isinstance(one, np.ndarray) else one for one in objects.flat]

@@ -138,7 +138,11 @@ def random_edit(rng, google):
                 held.SetInParent()
         else:
             setattr(google, field.name, given)
-        return "set", field.name, (list(value) if isinstance(value, tuple) else value,)
+        return (
+            "set",
+            field.name,
+            (list(value) if isinstance(value, tuple | tfproto.Numbers) else value,),
+        )
     if is_map(field):
         keys = list(value) if action == "grow all" else list(value)[:1]
         for key in keys:

@@ -78,7 +78,8 @@ def test_each_field_of_the_lead_types_is_set_read_cleared_and_documented(cls):
     message, one_by_one = cls.parse_from(cls(**fields).to_bytes()), cls()
     for name, value in fields.items():
         found = getattr(message, name)
-        assert (found, type(found)) == (value, type(value))
+        reads_as = tfproto.Numbers if name == "control_input" else type(value)
+        assert (found, type(found)) == (value, reads_as)
         assert getattr(message, name) is found
         cleared = getattr(message, f"clear_{name}")()
         assert cleared == cls(**fields | {name: None}) == message.replace(**{name: None})
@@ -181,7 +182,8 @@ def test_enums_keep_numbers_that_the_schema_lacks():
 )
 def test_accepted_values(cls, name, given, read):
     found = getattr(cls(**{name: given}), name)
-    assert (found, type(found)) == (read, type(read))
+    is_numbers = cls is TensorProto and isinstance(read, tuple) and name != "string_val"
+    assert (found, type(found)) == (read, tfproto.Numbers if is_numbers else type(read))
 
 
 @pytest.mark.parametrize(

@@ -66,11 +66,15 @@ JOBS = {
         f"one level: {name}": on(many_nodes, use)
         for name, use in (ON_MESSAGES | ON_A_LEVEL).items()
     },
-    "numbers: read": on(many_numbers, lambda m: m.int_val),
+    "numbers: read": on(many_numbers, lambda m: m.int_val[:]),
+    "numbers: sum": on(many_numbers, lambda m: sum(m.int_val)),
+    "numbers: array": on(lambda: many_numbers(400_000_000), lambda m: m.int_val.__array__()),
     "numbers: dict": on(many_numbers, TensorProto.to_dict),
     "numbers: hash": on(lambda: many_numbers(400_000_000), hash),
     "numbers: lens": on(many_numbers, lambda m: m.update(lambda t: t.int_val[0].set(1))),
-    "map: read": on(lambda: ConfigProto.parse_from(map_keys(10**5) * 80), lambda m: m.device_count),
+    "map: read": on(
+        lambda: ConfigProto.parse_from(map_keys(10**5) * 80), lambda m: len(m.device_count)
+    ),
     "unknown fields: hash": on(lambda: NodeDef.parse_from(b"\x78\x00\x70\x00" * 50_000_000), hash),
     "parse": on(lambda: b"\xf8\x01\x80\x01" * 150_000_000, GraphDef.parse_from),
     "parse a batch": on(lambda: [b"\x0a\x00" * MIB] * 100_000, GraphDef.parse_many),

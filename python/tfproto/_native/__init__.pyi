@@ -1,6 +1,18 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar, final, type_check_only
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    Protocol,
+    Self,
+    SupportsIndex,
+    TypeVar,
+    final,
+    overload,
+    type_check_only,
+)
 
+from numpy.typing import DTypeLike, NDArray
 from typing_extensions import Buffer, disjoint_base
 
 from tfproto._enums import Enum
@@ -13,6 +25,7 @@ __version__: str
 
 _M = TypeVar("_M", bound=Message)
 _T = TypeVar("_T")
+_N_co = TypeVar("_N_co", bound=float, covariant=True)
 
 @type_check_only
 class Readable(Protocol):
@@ -181,6 +194,39 @@ class Builder:
     @property
     def unknown_fields(self) -> UnknownFieldSet: ...
     def set_unknown_fields(self, fields: UnknownFieldSet, /) -> Self: ...
+
+@final
+class Numbers(Sequence[_N_co]):
+    """A repeated field of numbers: a read-only sequence that acts as the tuple of its values does.
+
+    It makes a Python object only for a value that is read. `numpy.array` makes none.
+    """
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """A new array, which has the field's own type unless `dtype` is given."""
+
+    def __len__(self) -> int: ...
+    @overload
+    def __getitem__(self, key: SupportsIndex, /) -> _N_co: ...
+    @overload
+    def __getitem__(self, key: slice, /) -> tuple[_N_co, ...]: ...
+    def __iter__(self) -> Iterator[_N_co]: ...
+    def __contains__(self, value: object, /) -> bool: ...
+    def index(self, value: object, start: int = 0, stop: int = ..., /) -> int: ...
+    def count(self, value: object, /) -> int: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __lt__(self, other: Numbers[float] | tuple[float, ...], /) -> bool: ...
+    def __le__(self, other: Numbers[float] | tuple[float, ...], /) -> bool: ...
+    def __gt__(self, other: Numbers[float] | tuple[float, ...], /) -> bool: ...
+    def __ge__(self, other: Numbers[float] | tuple[float, ...], /) -> bool: ...
+    def __hash__(self) -> int: ...
+    @overload
+    def __add__(self, other: Numbers[_N_co], /) -> tuple[_N_co, ...]: ...
+    @overload
+    def __add__(self, other: tuple[_T, ...], /) -> tuple[_N_co | _T, ...]: ...
+    def __radd__(self, other: tuple[_T, ...], /) -> tuple[_N_co | _T, ...]: ...
+    def __mul__(self, count: SupportsIndex, /) -> tuple[_N_co, ...]: ...
+    def __rmul__(self, count: SupportsIndex, /) -> tuple[_N_co, ...]: ...
 
 @final
 class Lens:

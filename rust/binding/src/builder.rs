@@ -39,7 +39,11 @@ impl Builder {
         Ok(self.draft.lock(py)?.level().get(member.field).is_some())
     }
 
-    pub fn read<'py>(&self, py: Python<'py>, member: &Member) -> PyResult<Bound<'py, PyAny>> {
+    pub fn read<'py>(
+        &self,
+        py: Python<'py>,
+        member: &'static Member,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let value = self.draft.lock(py)?.level().get(member.field).cloned();
         to_python(py, member, value.as_ref(), Origin::SHARED)
     }

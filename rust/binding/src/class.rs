@@ -208,20 +208,6 @@ impl Class {
         Ok(once(&self.default, make)?.bind(py).clone())
     }
 
-    /// The slot that caches which fields are set. It follows those of the fields.
-    pub fn presence_slot(&self) -> usize {
-        self.members.len()
-    }
-
-    pub fn hash_slot(&self) -> usize {
-        self.members.len() + 1
-    }
-
-    /// The last slot.
-    pub fn unknown_slot(&self) -> usize {
-        self.members.len() + 2
-    }
-
     pub fn qualname(&self) -> &'static str {
         self.module_and_qualname().1
     }
@@ -233,7 +219,8 @@ impl Class {
     #[inline(always)]
     pub fn subtype(&'static self, py: Python<'_>) -> PyResult<&'static Subtype<PyMessage>> {
         once(&self.subtype, || {
-            Subtype::new(py, self, self.qualname(), self.unknown_slot() + 1, |class, namespace| {
+            let slots = self.members.len() + PyMessage::EXTRA_SLOTS;
+            Subtype::new(py, self, self.qualname(), slots, |class, namespace| {
                 let mut names = self.fill_shared(namespace, docstrings::of_message(self.ty))?;
                 namespace.set_item("parse_from", raw::bound_parse_from(class)?)?;
                 namespace.set_item("__match_args__", PyTuple::empty(py))?;

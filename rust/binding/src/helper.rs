@@ -118,7 +118,7 @@ impl Helper {
         }
         let message = self.class.as_message(this).ok_or_else(|| self.misuse())?;
         if asks {
-            return answer(PyMessage::has(message, self.member)?);
+            return answer(PyMessage::presence(message)?(self.member.field));
         }
         let edited = message.get().edited(py, |draft| {
             if !self.try_edit(draft, arguments) {

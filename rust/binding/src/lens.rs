@@ -158,7 +158,7 @@ impl Lens {
             Focus::Field(member) => to_python(py, member, value.as_ref(), Origin::SHARED),
             Focus::Element(member) => {
                 let value = value.unwrap_or_else(|| member.field.element().default_value());
-                element_to_python(py, member, &value, Origin::SHARED)
+                element_to_python(py, member, value, Origin::SHARED)
             }
         }
     }

@@ -28,6 +28,7 @@ mod schema;
 mod streams;
 mod tensors;
 mod unknown;
+mod views;
 mod work;
 
 use pyo3::prelude::*;
@@ -49,6 +50,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     descriptors::register(module)?;
     schema::register(module)?;
     unknown::register(module)?;
+    views::register(module)?;
     add_submodule(module, "formats", formats::register)?;
     add_submodule(module, "tensors", tensors::register)?;
     add_submodule(module, "data", data::register)

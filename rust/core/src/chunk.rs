@@ -65,6 +65,7 @@ impl<'a> Chunk<'a> {
         let start = part.as_ptr().addr().wrapping_sub(self.bytes.as_ptr().addr());
         match self.bytes.get(start..start.wrapping_add(part.len())) {
             Some(bytes) => Self { bytes, buffer: self.buffer.clone() },
+            None if part.is_empty() => Self::EMPTY,
             None => Self::whole(copied(part)),
         }
     }

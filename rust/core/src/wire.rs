@@ -1,11 +1,11 @@
-//! The one place that uses prost's wire layer, with the limits that upb has and prost lacks.
+//! prost's wire layer, with the limits that upb has and prost lacks.
 
 pub mod varints;
 
 pub use prost::Message as Codec;
 pub use prost::bytes::{Buf, BufMut};
 use prost::encoding;
-pub use prost::encoding::{DecodeContext, MAX_TAG as MAX_NUMBER, WireType, key_len, skip_field};
+pub use prost::encoding::{MAX_TAG as MAX_NUMBER, WireType, key_len};
 
 use crate::MAX_DEPTH;
 use crate::error::Fault;

@@ -117,7 +117,8 @@ fn row_of(message: &Message) -> Row {
 }
 
 fn feature_of(feature: &Message) -> Feature {
-    let dtype = [Dtype::Bytes, Dtype::Float, Dtype::Int64][feature.which_oneof(0)?.index];
+    let dtype =
+        [Dtype::Bytes, Dtype::Float, Dtype::Int64][feature.level().unwrap().oneof_member(0)?.index];
     let list = only(feature)?;
     let (kind, list) = (list.message()?.ty().fields()[0].kind, only(list.message()?));
     let values = list.iter().flat_map(|list| list.elements(kind)).map(|value| match dtype {

@@ -1,6 +1,7 @@
 //! Every quick way to read or walk a message gives what its levels give.
 
 use tfproto_core::message::flat::{Flat, Item};
+use tfproto_core::message::{Datum, FieldRecords, MapView, NumberView, Spot};
 use tfproto_core::{Chunk, Error, Field, Kind, Level, MAX_DEPTH, Message, Shape, Value};
 
 use crate::binary::check_value;
@@ -53,26 +54,55 @@ fn check_level(message: &Message) {
     let (mut spare, mut flat) = (Vec::new(), Flat::default());
     flat.read(ty, &bytes, &mut spare).unwrap();
     assert_eq!(flat.unknown().is_empty(), level.unknown().is_empty());
+    let mut spots = vec![Spot::UNSET; ty.fields().len()];
+    message.outline(&mut spots).unwrap();
     for field in ty.fields() {
         let expected = Form::Exact.field(field, level.get(field));
         let agrees = |found: Option<&Value>| Form::Exact.field(field, found) == expected;
         assert!(agrees(message.get(field).as_deref()), "get {field:?}");
         assert!(agrees(from_items(field, flat.get(field)).get(field)), "flat {field:?}");
-        if let Some(found) = from_plain(message, field) {
-            assert!(agrees(found.get(field)), "plain {field:?}");
+        let spot = spots[field.index];
+        assert_eq!(spot != Spot::UNSET, level.get(field).is_some(), "presence of {field:?}");
+        if let Some(found) = message.records(field, spot).and_then(|found| in_place(field, &found))
+        {
+            assert!(agrees(found.get(field)), "outline {field:?}");
         }
-    }
-    for index in 0..ty.oneofs().len() {
-        assert_eq!(message.which_oneof(index), level.oneof_member(index));
     }
 }
 
-fn from_plain<'a>(message: &Message<'a>, field: &'static Field) -> Option<Level<'a>> {
-    let (mut plain, mut level) = (message.plain(field)?, Level::new(field.owner));
-    while let Some((key, value)) = plain.next_entry() {
-        level.put(field, key, value);
+fn in_place<'a>(field: &'static Field, records: &FieldRecords<'_, 'a>) -> Option<Level<'a>> {
+    let mut level = Level::new(field.owner);
+    match (field.shape, field.kind) {
+        (Shape::Map { key, .. }, _) => {
+            let view = MapView::new(records, || ()).unwrap()?;
+            for row in view.rows() {
+                let Datum { number, bytes } = view.key(row);
+                let live = view.value(view.find(view.key(row)).unwrap().unwrap());
+                match key.kind.is_number() {
+                    true => level.put(field, Value::Number(number), live),
+                    false => level.put(field, Value::Bytes(records.chunk(bytes)), live),
+                };
+            }
+        }
+        (Shape::Singular, kind) if kind.is_number() => {
+            level.set(field, Value::Number(records.first().number));
+        }
+        (_, kind) if kind.is_number() => {
+            let view = NumberView::new(kind, records.chunk(records.first().bytes));
+            let mut array = Vec::new();
+            view.write_array(&mut array).unwrap();
+            assert_eq!(array.len(), view.len() * kind.width());
+            for (at, bytes) in array.chunks(kind.width()).enumerate() {
+                let number = view.get(at).unwrap().unwrap();
+                assert_eq!(bytes, &number.to_le_bytes()[..kind.width()]);
+                level.push(field, Value::Number(number));
+            }
+        }
+        (_, kind) => records.each().for_each(|bytes| match kind {
+            Kind::Message(ty) => add(&mut level, field, Value::Message(records.message(ty, bytes))),
+            _ => add(&mut level, field, Value::Bytes(records.chunk(bytes))),
+        }),
     }
-    plain.for_each(|value| add(&mut level, field, value));
     Some(level)
 }
 

@@ -28,8 +28,9 @@ fn rebuild<'a>(message: &Message<'a>) -> Message<'a> {
             _ => level.set(field, renew(value)),
         }
     }
-    assert_eq!(level.encode_to_vec().len(), level.encoded_len());
-    Message::new(level).unwrap()
+    let rebuilt = Message::new(level).unwrap();
+    assert_eq!(rebuilt.to_bytes().len(), rebuilt.size());
+    rebuilt
 }
 
 fn agrees_with_derived<T: Lead + Clone>(more: impl IntoIterator<Item = T>) {

@@ -12,7 +12,7 @@ use pyo3::types::{
     PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyList, PyMapping, PyString, PyTuple,
 };
 use tfproto_core::interrupt::STEPS;
-use tfproto_core::message::Map;
+use tfproto_core::message::{Map, Packed};
 use tfproto_core::{
     Chunk, Draft, EnumType, Error, Field, Kind, MAX_DEPTH, MAX_SIZE, Message, MessageType, Shape,
     Value,
@@ -23,7 +23,7 @@ use super::{arrays, floats, lend_scalar};
 use crate::class::{Class, Member};
 use crate::edit::Assignments;
 use crate::errors::{field_name, from_core, no_such, type_name};
-use crate::raw;
+use crate::raw::{self, PyNumbers};
 
 /// Reads values for one field.
 #[derive(Clone, Copy)]
@@ -86,6 +86,11 @@ impl Reader {
         }
         if let Ok(tuple) = object.cast_exact::<PyTuple>() {
             return self.elements(tuple.as_slice());
+        }
+        if let Ok(numbers) = object.cast_exact::<PyNumbers>()
+            && numbers.get().view().kind() == field.kind
+        {
+            return Ok(Value::Packed(Packed::new(Chunk::copy(numbers.get().view().run()))));
         }
         let refuse = || wrong_type(field, "a list or another iterable of values", object);
         // These are iterable, but whoever passes one meant it as a single value.

@@ -3,11 +3,12 @@
 use std::mem::ManuallyDrop;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyString};
 use tfproto_core::{Chunk, Kind, Value};
 
 use super::floats;
 use crate::class::Member;
+use crate::raw;
 
 /// One element that borrows from `object`. It runs no Python code, and any doubt gives `None`.
 ///
@@ -33,7 +34,7 @@ pub fn lend<'o>(member: &Member, object: &'o Bound<'_, PyAny>) -> Option<Manuall
 pub fn lend_scalar<'o>(kind: Kind, object: &'o Bound<'_, PyAny>) -> Option<Value<'o>> {
     let real = || Some(object.cast_exact::<PyFloat>().ok()?.value());
     let bytes = match kind {
-        Kind::String => object.cast_exact::<PyString>().ok()?.to_str().ok()?.as_bytes(),
+        Kind::String => raw::utf8(object.cast_exact::<PyString>().ok()?)?,
         Kind::Bytes => object.cast_exact::<PyBytes>().ok()?.as_bytes(),
         Kind::Bool => {
             return Some(Value::Number(object.cast_exact::<PyBool>().ok()?.is_true().into()));
@@ -42,7 +43,7 @@ pub fn lend_scalar<'o>(kind: Kind, object: &'o Bound<'_, PyAny>) -> Option<Value
         Kind::Double => return Some(Value::Number(real()?.to_bits())),
         Kind::Enum(_) => return None,
         _ => {
-            let number: i64 = object.cast_exact::<PyInt>().ok()?.extract().ok()?;
+            let number = raw::small_int(object)?;
             let (least, most) = kind.integer_range()?;
             return (least..=most).contains(&number.into()).then_some(Value::Number(number as u64));
         }

@@ -9,4 +9,7 @@ mod to_python;
 
 pub use from_python::{Reader, exact_bytes, from_mapping};
 pub use lend::{lend, lend_scalar};
-pub use to_python::{element_to_python, key_to_python, read_field, scalar_to_python, to_python};
+pub use to_python::{
+    datum_to_python, element_to_python, number_to_python, read_field, scalar_to_python, to_python,
+    unset,
+};

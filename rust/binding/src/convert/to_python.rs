@@ -1,116 +1,126 @@
 //! Field values as Python objects.
 
-use std::borrow::Borrow;
-use std::iter::from_fn;
-use std::mem::ManuallyDrop;
-
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyMappingProxy};
-use tfproto_core::message::{Numbers, Plain};
-use tfproto_core::{Kind, Message, Shape, Value};
+use pyo3::types::{PyBool, PyDict, PyFloat};
+use tfproto_core::message::{Datum, FieldRecords, Numbers, Spot};
+use tfproto_core::{Chunk, Kind, Message, Shape, Value};
 
 use super::floats;
 use crate::class::Member;
 use crate::errors::OrRaise;
-use crate::raw::{self, Origin};
+use crate::raw::{self, Origin, PyMap};
 use crate::schema::once;
 use crate::work::pace;
 
 /// Ctrl-C cannot stop a search for one field, so a larger message has its whole level decoded.
 const SEARCHED: usize = 8 << 20;
 
-/// A field of `message`. A repeated field is a tuple, and a map is read-only.
+/// A field of `message` that is set, given its spot in the message's outline.
 #[inline(always)]
-pub fn read_field<'py>(
+pub fn read_field<'a, 'py>(
     py: Python<'py>,
-    member: &Member,
-    message: &Message<'static>,
-    origin: Origin<'_>,
+    member: &'static Member,
+    message: &Message<'a>,
+    spot: Spot,
+    origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let Some(mut plain) = message.plain(member.field) else {
-        if message.size() > SEARCHED {
-            return read_from_level(py, member, message, origin);
-        }
-        return to_python(py, member, message.get(member.field).as_deref(), origin);
+    let Some(records) = message.records(member.field, spot) else {
+        return read_value(py, member, message, origin);
     };
-    match member.field.shape {
-        _ if plain.remaining() == 0 => unset(py, member),
-        Shape::Singular if matches!(member.field.kind, Kind::String) => {
-            raw::string(py, plain.next_bytes().unwrap_or_default())
+    match (member.field.shape, member.field.kind) {
+        (Shape::Singular, Kind::Message(ty)) => {
+            let child = records.message(ty, records.first().bytes);
+            Ok(origin.wrap(py, member.child(py, ty)?, child)?.into_any())
         }
-        Shape::Singular => plain.next().map_or_else(
-            || unset(py, member),
-            |value| element_to_python(py, member, &value, origin),
-        ),
-        Shape::Repeated => plain_tuple(py, member, plain, origin),
-        Shape::Map { key, .. } => {
-            mapping(py, member, key.kind, from_fn(|| plain.next_entry()), origin)
-        }
+        (Shape::Singular, _) => scalar_to_python(py, member, records.first()),
+        (Shape::Repeated, _) => read_list(py, member, &records, origin),
+        (Shape::Map { .. }, _) => read_map(py, member, &records, origin)
+            .transpose()
+            .unwrap_or_else(|| read_value(py, member, message, origin)),
     }
 }
 
-/// Each kind has a loop of its own, which makes no `Value` on the way.
 #[inline(never)]
-fn plain_tuple<'py>(
+fn read_list<'a, 'py>(
     py: Python<'py>,
-    member: &Member,
-    mut plain: Plain<'_, 'static>,
-    origin: Origin<'_>,
+    member: &'static Member,
+    records: &FieldRecords<'_, 'a>,
+    origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let len = plain.remaining();
+    let each = records.each();
     match member.field.kind {
         Kind::Message(ty) => {
             let class = member.child(py, ty)?;
-            let wrap = |message| Ok(origin.wrap(py, class, message)?.into_any());
-            raw::frozen_tuple(py, len, from_fn(|| plain.next_message(ty)), wrap)
+            let wrap = |bytes| Ok(origin.wrap(py, class, records.message(ty, bytes))?.into_any());
+            raw::frozen_tuple(py, each.len(), each, wrap)
         }
-        Kind::String => {
-            raw::frozen_tuple(py, len, from_fn(|| plain.next_bytes()), |text| raw::string(py, text))
+        Kind::String => raw::frozen_tuple(py, each.len(), each, |text| raw::string(py, text)),
+        Kind::Bytes => {
+            raw::frozen_tuple(py, each.len(), each, |data| Ok(raw::bytes(py, data)?.into_any()))
         }
-        _ => tuple(py, member, len, plain, origin),
+        _ => run_to_python(py, member, records.chunk(records.first().bytes), origin),
     }
 }
 
-#[cold]
-fn read_from_level<'py>(
+#[inline(never)]
+fn read_map<'a, 'py>(
     py: Python<'py>,
-    member: &Member,
-    message: &Message<'static>,
-    origin: Origin<'_>,
+    member: &'static Member,
+    records: &FieldRecords<'_, 'a>,
+    origin: Origin<'a>,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    origin.map(py, member, records)
+}
+
+/// A field of a message that was built, or one whose records have to be merged.
+#[inline(never)]
+fn read_value<'a, 'py>(
+    py: Python<'py>,
+    member: &'static Member,
+    message: &Message<'a>,
+    origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    to_python(py, member, message.to_level().or_raise()?.get(member.field), origin)
+    raw::within_pyo3(py, || match message.size() {
+        ..=SEARCHED => to_python(py, member, message.get(member.field).as_deref(), origin),
+        _ => to_python(py, member, message.to_level().or_raise()?.get(member.field), origin),
+    })
 }
 
 /// A whole field's value, where `None` means unset.
 #[inline(never)]
-pub fn to_python<'py>(
+pub fn to_python<'a, 'py>(
     py: Python<'py>,
-    member: &Member,
-    value: Option<&Value<'static>>,
-    origin: Origin<'_>,
+    member: &'static Member,
+    value: Option<&Value<'a>>,
+    origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let Some(value) = value else { return unset(py, member) };
-    match member.field.shape {
-        Shape::Singular => element_to_python(py, member, value, origin),
-        Shape::Repeated if member.field.kind.is_number() => {
-            let run = if let Value::Packed(packed) = value { packed.bytes() } else { &[] };
-            let numbers = Numbers::new(member.field.kind, run);
-            raw::frozen_tuple(py, numbers.remaining(), numbers, |number| {
-                // A number has nothing to drop, and finding that out would take a call.
-                scalar_to_python(py, member, &ManuallyDrop::new(Value::Number(number)))
+    match (member.field.shape, value) {
+        (Shape::Singular, _) => element_to_python(py, member, value.clone(), origin),
+        (_, Value::Packed(packed)) => run_to_python(py, member, packed.to_chunk(), origin),
+        (Shape::Repeated, _) => {
+            let elements = value.elements(member.field.kind);
+            raw::frozen_tuple(py, elements.remaining(), elements, |element| {
+                element_to_python(py, member, element.into_owned(), origin)
             })
         }
-        Shape::Repeated => {
-            let elements = value.elements(member.field.kind);
-            tuple(py, member, elements.remaining(), elements, origin)
+        (Shape::Map { key: key_field, .. }, _) => {
+            let dict = PyDict::new(py);
+            for (count, (key, value)) in value.entries().iter().enumerate() {
+                pace(py, count)?;
+                dict.set_item(
+                    datum_to_python(py, key_field.kind, key.datum())?,
+                    element_to_python(py, member, value.clone(), origin)?,
+                )?;
+            }
+            PyMap::of_dict(member, dict)
         }
-        Shape::Map { key, .. } => mapping(py, member, key.kind, value.entries().iter(), origin),
     }
 }
 
 /// What an unset field reads as. It is made once.
 #[inline(always)]
-fn unset<'py>(py: Python<'py>, member: &Member) -> PyResult<Bound<'py, PyAny>> {
+pub fn unset<'py>(py: Python<'py>, member: &'static Member) -> PyResult<Bound<'py, PyAny>> {
     let field = member.field;
     let make = || match (field.shape, field.kind) {
         (Shape::Singular, Kind::Message(ty)) => {
@@ -121,56 +131,33 @@ fn unset<'py>(py: Python<'py>, member: &Member) -> PyResult<Bound<'py, PyAny>> {
     Ok(once(&member.unset, || make().map(Bound::unbind))?.bind(py).clone())
 }
 
-#[inline(never)]
-fn tuple<'py>(
+/// A packed run: a tuple of enum members, or else `Numbers`.
+#[inline(always)]
+fn run_to_python<'a, 'py>(
     py: Python<'py>,
     member: &Member,
-    len: usize,
-    elements: impl Iterator<Item = impl Borrow<Value<'static>>>,
-    origin: Origin<'_>,
+    run: Chunk<'a>,
+    origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    raw::frozen_tuple(
-        py,
-        len,
-        elements,
-        #[inline(always)]
-        |element| element_to_python(py, member, element.borrow(), origin),
-    )
-}
-
-#[inline(never)]
-fn mapping<'py>(
-    py: Python<'py>,
-    member: &Member,
-    key_kind: Kind,
-    entries: impl Iterator<Item = impl Borrow<(Value<'static>, Value<'static>)>>,
-    origin: Origin<'_>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let dict = PyDict::new(py);
-    for (count, entry) in entries.enumerate() {
-        pace(py, count)?;
-        let (key, value) = entry.borrow();
-        dict.set_item(
-            key_to_python(py, key_kind, key)?,
-            element_to_python(py, member, value, origin)?,
-        )?;
-    }
-    Ok(PyMappingProxy::new(py, dict.as_mapping()).into_any())
+    let kind = member.field.kind;
+    let Kind::Enum(ty) = kind else { return origin.numbers(py, kind, run) };
+    let (class, numbers) = (member.enumeration(py, ty)?, Numbers::new(kind, &run));
+    raw::frozen_tuple(py, numbers.remaining(), numbers, |number| class.member(py, number as i32))
 }
 
 /// A singular value, an element of a repeated field, or a value of a map.
 #[inline(always)]
-pub fn element_to_python<'py>(
+pub fn element_to_python<'a, 'py>(
     py: Python<'py>,
     member: &Member,
-    value: &Value<'static>,
-    origin: Origin<'_>,
+    value: Value<'a>,
+    origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    match (member.field.element().kind, value) {
-        (Kind::Message(ty), Value::Message(message)) => {
-            Ok(origin.wrap(py, member.child(py, ty)?, message.clone())?.into_any())
+    match value {
+        Value::Message(message) => {
+            Ok(origin.wrap(py, member.child(py, message.ty())?, message)?.into_any())
         }
-        _ => scalar_to_python(py, member, value),
+        _ => scalar_to_python(py, member, value.datum()),
     }
 }
 
@@ -179,25 +166,31 @@ pub fn element_to_python<'py>(
 pub fn scalar_to_python<'py>(
     py: Python<'py>,
     member: &Member,
-    value: &Value<'_>,
+    datum: Datum<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
     match member.field.element().kind {
-        Kind::Enum(ty) => member.enumeration(py, ty)?.member(py, value.number() as i32),
-        kind => key_to_python(py, kind, value),
+        Kind::Enum(ty) => member.enumeration(py, ty)?.member(py, datum.number as i32),
+        kind => datum_to_python(py, kind, datum),
     }
 }
 
 /// A value that needs no class of the schema, as a map's key never does.
 #[inline(always)]
-pub fn key_to_python<'py>(
+pub fn datum_to_python<'py>(
     py: Python<'py>,
     kind: Kind,
-    value: &Value<'_>,
+    datum: Datum<'_>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let number = value.number();
+    match kind {
+        Kind::String => raw::string(py, datum.bytes),
+        Kind::Bytes => Ok(raw::bytes(py, datum.bytes)?.into_any()),
+        _ => number_to_python(py, kind, datum.number),
+    }
+}
+
+#[inline(always)]
+pub fn number_to_python(py: Python<'_>, kind: Kind, number: u64) -> PyResult<Bound<'_, PyAny>> {
     Ok(match kind {
-        Kind::String => raw::string(py, value.bytes())?,
-        Kind::Bytes => raw::bytes(py, value.bytes())?.into_any(),
         Kind::Bool => PyBool::new(py, number != 0).to_owned().into_any(),
         Kind::Float => PyFloat::new(py, floats::widen(number as u32)).into_any(),
         Kind::Double => PyFloat::new(py, f64::from_bits(number)).into_any(),

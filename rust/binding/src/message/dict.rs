@@ -7,7 +7,7 @@ use tfproto_core::interrupt::Ticker;
 use tfproto_core::{Message, Shape, Value};
 
 use crate::class::{Class, Member};
-use crate::convert::{from_mapping, key_to_python, scalar_to_python};
+use crate::convert::{datum_to_python, from_mapping, scalar_to_python};
 use crate::errors::{OrRaise, type_name};
 use crate::work::{pace, paced_list};
 use crate::{PyMessage, raw, unknown};
@@ -47,7 +47,7 @@ impl<'py> Writer<'py> {
                 for (count, (key, value)) in value.entries().iter().enumerate() {
                     pace(self.py, count)?;
                     dict.set_item(
-                        key_to_python(self.py, key_field.kind, key)?,
+                        datum_to_python(self.py, key_field.kind, key.datum())?,
                         self.element(member, value)?,
                     )?;
                 }
@@ -62,7 +62,7 @@ impl<'py> Writer<'py> {
             Value::Message(child) => {
                 Ok(self.message(member.child(self.py, child.ty())?, child)?.into_any())
             }
-            _ => scalar_to_python(self.py, member, value),
+            _ => scalar_to_python(self.py, member, value.datum()),
         }
     }
 }

@@ -123,10 +123,10 @@ impl PyMessage {
     #[pyo3(signature = (type_, /))]
     fn find_all<'py>(&self, type_: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyIterator>> {
         let (py, target) = (type_.py(), Class::from_python(type_)?);
-        let message = self.share(py);
-        let found =
-            detach_if_large(py, message.size(), || message.find_all(target.ty)).or_raise()?;
-        paced_list(py, found, |found| target.wrap(py, found))?.try_iter()
+        self.with_origin(|message, origin| {
+            let found = detach_if_large(py, message.size(), || message.find_all(target.ty));
+            paced_list(py, found.or_raise()?, |found| origin.wrap(py, target, found))?.try_iter()
+        })
     }
 
     /// A copy in which each message of a type is replaced by `function`'s result, children first.
@@ -156,9 +156,9 @@ impl PyMessage {
     /// The fields of this level that the schema does not know.
     #[getter]
     fn unknown_fields<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        let (class, message) = (this.get().class(), this.get().view());
-        let make = || unknown::to_python(this.py(), message.level().or_raise()?.unknown());
-        Self::cached(this, class.unknown_slot(), make)
+        let (py, message) = (this.py(), this.get().view());
+        let make = |_| unknown::to_python(py, message.level().or_raise()?.unknown());
+        Self::unknown_slot(this).get_or_make(py, make)
     }
 
     /// A copy with other unknown fields.

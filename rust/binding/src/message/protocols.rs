@@ -23,11 +23,11 @@ impl PyMessage {
     fn __hash__(this: &Bound<'_, Self>) -> PyResult<isize> {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
         let (py, message) = (this.py(), this.get());
-        let make = || {
+        let make = |_| {
             let hash = HASHER.hash_one((message.class().ty, message.deterministic(py)?));
             Ok((hash as isize).into_pyobject(py)?.into_any())
         };
-        Self::cached(this, message.class().hash_slot(), make)?.extract()
+        Self::hash_slot(this).get_or_make(py, make)?.extract()
     }
 
     fn __setattr__(&self, name: &Bound<'_, PyAny>, _value: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -2,17 +2,13 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::PyString;
 
 use crate::PyMessage;
 use crate::class::{Class, Member};
 use crate::convert::Reader;
 use crate::descriptors::FieldDescriptor;
-use crate::errors::{OrRaise, no_such, type_name};
-
-/// A message up to this size is scanned for each question about presence. A larger one keeps all
-/// the answers, so that a loop of questions is not quadratic.
-const SCANNED: usize = 512;
+use crate::errors::{no_such, type_name};
 
 /// The member for a field's name or descriptor.
 pub fn find_member(class: &'static Class, field: &Bound<'_, PyAny>) -> PyResult<&'static Member> {
@@ -53,49 +49,14 @@ impl Member {
     }
 }
 
-impl PyMessage {
-    /// Whether a field with presence is set.
-    #[inline]
-    pub fn has(this: &Bound<'_, Self>, member: &Member) -> PyResult<bool> {
-        let message = this.get().view();
-        if message.size() <= SCANNED {
-            return Ok(message.get(member.field).is_some());
-        }
-        Ok(Self::presence(this)?.as_bytes()[member.index] != 0)
-    }
-
-    /// A byte for each field, which is 1 if it is set.
-    fn presence<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyBytes>> {
-        let (class, message) = (this.get().class(), this.get().view());
-        let make = || {
-            let mark = |flags: &mut [u8]| {
-                message
-                    .level()
-                    .or_raise()?
-                    .fields()
-                    .iter()
-                    .for_each(|(field, _)| flags[field.index] = 1);
-                Ok(())
-            };
-            Ok(PyBytes::new_with(this.py(), class.members.len(), mark)?.into_any())
-        };
-        Ok(Self::cached(this, class.presence_slot(), make)?.cast_into()?)
-    }
-}
-
 #[pymethods]
 impl PyMessage {
     /// The name of the member that is set of a oneof, or `None`.
     #[pyo3(signature = (oneof, /))]
     fn which_oneof(this: &Bound<'_, Self>, oneof: &str) -> PyResult<Option<&'static Py<PyString>>> {
-        let (class, message) = (this.get().class(), this.get().view());
-        let index = find_oneof(this.py(), class, oneof)?;
-        let field = if message.size() <= SCANNED {
-            message.which_oneof(index)
-        } else {
-            let flags = Self::presence(this)?;
-            class.ty.oneofs()[index].fields.iter().copied().find(|f| flags.as_bytes()[f.index] != 0)
-        };
+        let (class, is_set) = (this.get().class(), Self::presence(this)?);
+        let oneof = &class.ty.oneofs()[find_oneof(this.py(), class, oneof)?];
+        let field = oneof.fields.iter().find(|field| is_set(field));
         Ok(field.map(|field| &class.members[field.index].interned_name))
     }
 
@@ -128,7 +89,7 @@ impl PyMessage {
     /// Whether a field with presence is set.
     #[pyo3(signature = (field, /))]
     fn has_field(this: &Bound<'_, Self>, field: &Bound<'_, PyAny>) -> PyResult<bool> {
-        Self::has(this, find_member(this.get().class(), field)?.require_presence()?)
+        Ok(Self::presence(this)?(find_member(this.get().class(), field)?.require_presence()?.field))
     }
 
     /// A copy with one field replaced.
@@ -155,8 +116,8 @@ impl PyMessage {
     fn list_fields<'py>(
         this: &Bound<'py, Self>,
     ) -> PyResult<Vec<(FieldDescriptor, Bound<'py, PyAny>)>> {
-        let flags = Self::presence(this)?;
-        let set = this.get().class().members.iter().filter(|m| flags.as_bytes()[m.index] != 0);
+        let is_set = Self::presence(this)?;
+        let set = this.get().class().members.iter().filter(|m| is_set(m.field));
         set.map(|member| Ok((FieldDescriptor(member.field), Self::read(this, member)?))).collect()
     }
 }

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use tfproto_core::{Chunk, Field, Kind, Message, Shape, Value};
 
 use crate::class::{Class, Member};
-use crate::convert::{key_to_python, scalar_to_python};
+use crate::convert::{datum_to_python, scalar_to_python};
 use crate::errors::OrRaise;
 use crate::{PyMessage, unknown};
 
@@ -73,7 +73,7 @@ impl Printer<'_> {
         let field = member.field.element();
         match (value, field.kind) {
             (Value::Message(child), _) => self.message(member.child(self.py, child.ty())?, child),
-            (_, Kind::Enum(_)) => self.object(&scalar_to_python(self.py, member, value)?),
+            (_, Kind::Enum(_)) => self.object(&scalar_to_python(self.py, member, value.datum())?),
             _ => self.plain(field, value),
         }
     }
@@ -81,7 +81,7 @@ impl Printer<'_> {
     fn plain(&mut self, field: &Field, value: &Value<'_>) -> PyResult<()> {
         let bytes = value.bytes();
         if bytes.len() <= SHOWN_BYTES {
-            return self.object(&key_to_python(self.py, field.kind, value)?);
+            return self.object(&datum_to_python(self.py, field.kind, value.datum())?);
         }
         let is_inside_character =
             |at: &usize| field.kind == Kind::String && bytes[*at] & 0xc0 == 0x80;

@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering;
 
 use pyo3::PyTypeInfo;
 use pyo3::exceptions::PyTypeError;
@@ -14,7 +13,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
 
 use super::PyMessage;
-use super::subtype::{Instance, Slot, class_unchecked};
+use super::slot::Slot;
+use super::subtype::{Instance, class_unchecked};
 use crate::builder::Builder;
 use crate::class::{Class, Member};
 use crate::helper::Helper;
@@ -45,23 +45,43 @@ pub const HELPER_CALL: ffi::vectorcallfunc = call_helper;
 /// # Safety
 /// The thread is attached.
 #[inline(always)]
-unsafe fn enter<'py>(
+pub(super) unsafe fn enter<'py>(
     body: impl FnOnce(Python<'py>) -> PyResult<Bound<'py, PyAny>>,
 ) -> *mut PyObject {
     // SAFETY: the caller promises it.
-    let py = unsafe { Python::assume_attached() };
-    match catch_unwind(AssertUnwindSafe(|| body(py).map_or_else(raise, Bound::into_ptr))) {
-        Ok(result) => result,
-        Err(_) => raise(PanicException::new_err("tfproto panicked")),
+    unsafe {
+        enter_or(
+            null_mut(),
+            #[inline(always)]
+            |py| body(py).map(Bound::into_ptr),
+        )
     }
 }
 
+/// The same for a function that gives `failure` when it raises.
+///
+/// # Safety
+/// The thread is attached.
+#[inline(always)]
+pub(super) unsafe fn enter_or<'py, R>(
+    failure: R,
+    body: impl FnOnce(Python<'py>) -> PyResult<R>,
+) -> R {
+    // SAFETY: the caller promises it.
+    let py = unsafe { Python::assume_attached() };
+    let result = catch_unwind(AssertUnwindSafe(
+        #[inline(always)]
+        || body(py).map_err(raise).ok(),
+    ));
+    let panicked = |_| raise(PanicException::new_err("tfproto panicked"));
+    result.map_err(panicked).ok().flatten().unwrap_or(failure)
+}
+
 #[cold]
-fn raise(error: PyErr) -> *mut PyObject {
-    // SAFETY: only `enter` calls this, so the thread is attached.
+fn raise(error: PyErr) {
+    // SAFETY: only `enter_or` calls this, so the thread is attached.
     let py = unsafe { Python::assume_attached() };
     within_pyo3(py, || error.restore(py));
-    null_mut()
 }
 
 /// Runs `work` with pyo3 knowing that the thread is attached, and frees what it had put off.
@@ -75,7 +95,10 @@ pub fn within_pyo3<R>(_: Python<'_>, work: impl FnOnce() -> R) -> R {
 /// # Safety
 /// `pointer` is to a `T` that stays alive for `'a`.
 #[inline(always)]
-unsafe fn bound<'a, 'py, T>(_: Python<'py>, pointer: &'a *mut PyObject) -> &'a Bound<'py, T> {
+pub(super) unsafe fn bound<'a, 'py, T>(
+    _: Python<'py>,
+    pointer: &'a *mut PyObject,
+) -> &'a Bound<'py, T> {
     // SAFETY: `Bound` is a transparent pointer.
     unsafe { &*std::ptr::from_ref(pointer).cast() }
 }
@@ -169,13 +192,13 @@ unsafe extern "C" fn message_attribute(
 #[inline(always)]
 unsafe extern "C" fn read_message(object: *mut PyObject, member: *mut c_void) -> *mut PyObject {
     // SAFETY: Python has checked that `object` is of the class that `member` belongs to, so it has
-    // a slot at the member's index. A slot that is set keeps its value while the object lives.
+    // a slot at the member's index.
     unsafe {
         let member = &*member.cast::<Member>();
         let slot = &*object.cast::<Instance<PyMessage>>().add(1).cast::<Slot>().add(member.index);
-        match slot.load(Ordering::Acquire) {
-            value if value.is_null() => first_read(object, member),
-            value => ffi::Py_NewRef(value),
+        match slot.get(Python::assume_attached()) {
+            Ok(value) => value.to_owned().into_ptr(),
+            Err(_) => first_read(object, member),
         }
     }
 }
@@ -185,7 +208,12 @@ unsafe extern "C" fn read_message(object: *mut PyObject, member: *mut c_void) ->
 #[inline(never)]
 unsafe fn first_read(object: *mut PyObject, member: &'static Member) -> *mut PyObject {
     // SAFETY: the caller promises it.
-    unsafe { enter(|py| PyMessage::read(bound(py, &object), member)) }
+    unsafe {
+        enter(
+            #[inline(always)]
+            |py| PyMessage::read(bound(py, &object), member),
+        )
+    }
 }
 
 unsafe extern "C" fn read_builder(object: *mut PyObject, member: *mut c_void) -> *mut PyObject {

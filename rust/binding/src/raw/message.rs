@@ -1,19 +1,23 @@
 //! A message as a Python object: what keeps its bytes alive, and its cache of Python values.
 
-use std::mem::ManuallyDrop;
-use std::ptr::null_mut;
+use std::mem::transmute;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use tfproto_core::{Chunk, Message};
+use smallvec::SmallVec;
+use tfproto_core::interrupt::STRIDE;
+use tfproto_core::message::Spot;
+use tfproto_core::{Chunk, Field, Message};
 
+use super::origin::{Origin, Pin};
+use super::slot::Slot;
 use super::subtype::slots;
 use crate::class::{Class, Member};
-use crate::convert::read_field;
+use crate::convert::{read_field, unset};
+use crate::errors::OrRaise;
 
 /// Copying up to this many bytes is quicker than sharing them, and lets their buffer go.
 const COPIED: usize = 256;
@@ -21,52 +25,26 @@ const COPIED: usize = 256;
 /// The base class of all messages.
 #[pyclass(frozen, subclass, immutable_type, name = "Message", module = "tfproto")]
 pub struct PyMessage {
-    /// If there is a pin, this borrows from it and is not really `'static`. Reading then takes no
-    /// allocation and no atomic count.
+    /// If there is a pin, this borrows from it. See [`super::origin`].
     message: Message<'static>,
     pin: Option<Pin>,
     class: &'static Class,
+    /// Whether each field that is set has a spot or a value in its slot. Until then none has.
+    is_outlined: AtomicBool,
 }
 
-/// A reference to `bytes` that is only ever dropped while attached.
-struct Pin(ManuallyDrop<Py<PyBytes>>);
-
-impl Pin {
-    #[inline(always)]
-    fn new(bytes: Bound<'_, PyBytes>) -> Self {
-        Self(ManuallyDrop::new(bytes.unbind()))
-    }
-}
-
-impl Drop for Pin {
-    #[inline(always)]
-    fn drop(&mut self) {
-        // SAFETY: a pin lives in a Python object, or on the way into one.
-        unsafe { ffi::Py_DECREF(self.0.as_ptr()) }
-    }
-}
-
-/// Where a value came from: the pin that its messages borrow from, if any.
-///
-/// Only [`PyMessage::read`] makes one with a pin. It goes to [`read_field`] with the message, which
-/// keeps nothing but through [`Origin::wrap`].
-#[derive(Clone, Copy)]
-pub struct Origin<'a>(Option<&'a Pin>);
-
-impl Origin<'_> {
-    /// For values that keep their own bytes alive.
-    pub const SHARED: Self = Self(None);
-
+impl<'a> Origin<'a> {
     #[inline(always)]
     pub fn wrap<'py>(
         self,
         py: Python<'py>,
         class: &'static Class,
-        message: Message<'static>,
+        message: Message<'a>,
     ) -> PyResult<Bound<'py, PyMessage>> {
-        let subtype = class.subtype(py)?;
-        let pin = self.0.map(|pin| Pin::new(pin.0.bind(py).clone()));
-        subtype.instance(py, PyMessage { message, pin, class })
+        let (subtype, is_outlined) = (class.subtype(py)?, AtomicBool::new(false));
+        // SAFETY: the message is stored beside its pin.
+        let message = unsafe { transmute::<Message<'a>, Message<'static>>(message) };
+        subtype.instance(py, PyMessage { message, pin: self.pin(py), class, is_outlined })
     }
 }
 
@@ -82,8 +60,8 @@ impl Class {
         // SAFETY: `bytes` never changes or moves, and the pin keeps it for as long as the message.
         let borrowed = unsafe { &*std::ptr::from_ref(bytes.as_bytes()) };
         let message = Message::checked(self.ty, Chunk::borrowed(borrowed), depth);
-        self.subtype(py)?
-            .instance(py, PyMessage { message, pin: Some(Pin::new(bytes)), class: self })
+        let (pin, is_outlined) = (Some(Pin::new(bytes)), AtomicBool::new(false));
+        self.subtype(py)?.instance(py, PyMessage { message, pin, class: self, is_outlined })
     }
 }
 
@@ -99,6 +77,13 @@ impl PyMessage {
         &self.message
     }
 
+    /// The message, to make objects of its parts.
+    #[inline(always)]
+    pub fn with_origin<R>(&self, read: impl for<'a> FnOnce(&Message<'a>, Origin<'a>) -> R) -> R {
+        // SAFETY: the message borrows from this pin.
+        read(&self.message, unsafe { Origin::of(&self.pin) })
+    }
+
     /// The message, to keep or to edit.
     #[inline]
     pub fn share(&self, py: Python<'_>) -> Message<'static> {
@@ -106,7 +91,7 @@ impl PyMessage {
             None => self.message.clone(),
             Some(_) if self.message.size() <= COPIED => self.message.compact(),
             Some(pin) => {
-                let shared = self.message.rehome(&shared_chunk(pin.0.bind(py)));
+                let shared = self.message.rehome(&shared_chunk(pin.bind(py)));
                 shared.unwrap_or_else(|| self.message.compact())
             }
         }
@@ -115,7 +100,7 @@ impl PyMessage {
     /// The object that the message was parsed from, if the message is all of it.
     #[inline]
     pub fn whole_input<'py>(&self, py: Python<'py>) -> Option<&Bound<'py, PyBytes>> {
-        let input = self.pin.as_ref()?.0.bind(py);
+        let input = self.pin.as_ref()?.bind(py);
         std::ptr::eq(self.message.as_bytes()?, input.as_bytes()).then_some(input)
     }
 
@@ -125,44 +110,78 @@ impl PyMessage {
         object: &Bound<'py, Self>,
         member: &'static Member,
     ) -> PyResult<Bound<'py, PyAny>> {
-        Self::cached(object, member.index, || {
-            let Self { message, pin, .. } = object.get();
-            read_field(object.py(), member, message, Origin(pin.as_ref()))
-        })
+        let (py, slot) = (object.py(), &Self::outlined(object)?[member.index]);
+        if slot.is_empty() {
+            return unset(py, member);
+        }
+        slot.get_or_make(
+            py,
+            #[inline(always)]
+            |spot| {
+                object.get().with_origin(
+                    #[inline(always)]
+                    |message, origin| read_field(py, member, message, spot, origin),
+                )
+            },
+        )
     }
 
-    /// The value in a slot. If threads race to make it, all get the first one's.
+    /// A test of whether a field is set.
     #[inline(always)]
-    pub fn cached<'py>(
-        object: &Bound<'py, Self>,
-        index: usize,
-        make: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    pub fn presence(object: &Bound<'_, Self>) -> PyResult<impl Fn(&Field) -> bool> {
+        let slots = Self::outlined(object)?;
+        Ok(|field: &Field| !slots[field.index].is_empty())
+    }
+
+    #[inline(always)]
+    pub fn hash_slot<'a>(object: &'a Bound<'_, Self>) -> &'a Slot {
+        &Self::slots(object)[object.get().class.members.len()]
+    }
+
+    #[inline(always)]
+    pub fn unknown_slot<'a>(object: &'a Bound<'_, Self>) -> &'a Slot {
+        &Self::slots(object)[object.get().class.members.len() + 1]
+    }
+
+    /// The slots that follow those of the fields.
+    pub const EXTRA_SLOTS: usize = 2;
+
+    #[inline(always)]
+    fn slots<'a>(object: &'a Bound<'_, Self>) -> &'a [Slot] {
         // SAFETY: every message is an instance of a subtype.
-        let slot = unsafe { &slots::<Self>(object.as_ptr())[index] };
-        let mut found = slot.load(Ordering::Acquire);
-        if found.is_null() {
-            let made = make()?;
-            found = if cfg!(Py_GIL_DISABLED) {
-                let swap = slot.compare_exchange(
-                    null_mut(),
-                    made.as_ptr(),
-                    Ordering::AcqRel,
-                    Ordering::Acquire,
-                );
-                swap.unwrap_or_else(|other| other)
-            } else {
-                // `make` may have let another thread run, but none runs from here on.
-                let other = slot.load(Ordering::Relaxed);
-                slot.store(if other.is_null() { made.as_ptr() } else { other }, Ordering::Relaxed);
-                other
-            };
-            if found.is_null() {
-                found = made.into_ptr();
-            }
+        unsafe { &*slots::<Self>(object.as_ptr()) }
+    }
+
+    /// The slots, after the one walk of the level.
+    #[inline(always)]
+    fn outlined<'a>(object: &'a Bound<'_, Self>) -> PyResult<&'a [Slot]> {
+        if !object.get().is_outlined.load(Ordering::Acquire) {
+            Self::outline(object)?;
         }
-        // SAFETY: the slot owns a reference for as long as `object` lives.
-        Ok(unsafe { Bound::from_borrowed_ptr(object.py(), found) })
+        Ok(Self::slots(object))
+    }
+
+    #[inline(never)]
+    fn outline(object: &Bound<'_, Self>) -> PyResult<()> {
+        let Self { message, class, is_outlined, .. } = object.get();
+        let count = class.members.len();
+        if cfg!(Py_GIL_DISABLED) || message.size() > STRIDE {
+            // Other threads may see the slots meanwhile, so only the final spots go there.
+            let mut spots = SmallVec::<[_; 32]>::from_elem(Spot::UNSET, count);
+            message.outline(&mut spots).or_raise()?;
+            let set =
+                Self::slots(object).iter().zip(spots).filter(|(_, spot)| *spot != Spot::UNSET);
+            set.for_each(|(slot, spot)| slot.note(object.py(), spot));
+        } else {
+            // SAFETY: the fields' slots are zero, and a spot is a valid content for one. This thread
+            // has the GIL, and a small message is outlined with no call to Python.
+            let spots = unsafe {
+                std::slice::from_raw_parts_mut(slots::<Self>(object.as_ptr()).cast(), count)
+            };
+            message.outline(spots).or_raise()?;
+        }
+        is_outlined.store(true, Ordering::Release);
+        Ok(())
     }
 }
 

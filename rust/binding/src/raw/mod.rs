@@ -2,7 +2,7 @@
 //!
 //! Invariants:
 //!
-//! 1. Every [`PyMessage`] and every `Builder` is made by [`Subtype::instance`]. The base classes
+//! 1. Every message, builder and view is made by [`Subtype::instance`]. The base classes
 //!    have no constructor, and the subtypes are final and immutable, so Python cannot make one in
 //!    another way or change its class.
 //! 2. Classes and their tables are never freed.
@@ -12,22 +12,31 @@
 //! 4. Instances are not tracked by the cycle collector. They hold only exact `bytes`, numbers,
 //!    strings, enum members, unknown fields, other messages and frozen containers of those, so they
 //!    form no cycle.
+//! 5. No safe code can keep a value for longer than the bytes that it borrows: see [`origin`].
 
+mod arrays;
 mod calls;
 mod exclusive;
 mod message;
 mod objects;
+mod origin;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod shutdown;
+mod slot;
 mod strings;
 mod subtype;
+mod views;
 
+pub use arrays::array_filled;
 pub use calls::{HELPER_CALL, bound_parse_from, enable_vectorcall, within_pyo3};
 pub use exclusive::Exclusive;
-pub use message::{Origin, PyMessage, shared_chunk};
+pub use message::{PyMessage, shared_chunk};
 pub use objects::{
     adopted_method, bound_method, bytes, bytes_filled, copy_of_buffer, frozen_tuple,
-    plain_attribute, without_collections,
+    plain_attribute, small_int, without_collections,
 };
-pub use strings::string;
+pub use origin::Origin;
+pub use slot::Slot;
+pub use strings::{string, utf8};
 pub use subtype::{Subtype, class_of};
+pub use views::{NumbersIterator, PyMap, PyNumbers, prepare_views};

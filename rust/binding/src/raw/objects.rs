@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use pyo3::exceptions::PySystemError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyType};
+use pyo3::types::{PyBytes, PyInt, PyType};
 use tfproto_core::interrupt::HUGE;
 use tfproto_core::wire::BufMut;
 
@@ -57,6 +57,15 @@ pub fn plain_attribute<'py>(
             ffi::PyObject_GenericGetAttr(object.as_ptr(), name.as_ptr()),
         )
     }
+}
+
+/// The value of an exact `int` that fits 64 signed bits. It makes no error for any other object.
+#[inline(always)]
+pub fn small_int(object: &Bound<'_, PyAny>) -> Option<i64> {
+    let (int, mut overflow) = (object.cast_exact::<PyInt>().ok()?, 0);
+    // SAFETY: the object is live. For an `int`, the call cannot raise.
+    let value = unsafe { ffi::PyLong_AsLongLongAndOverflow(int.as_ptr(), &raw mut overflow) };
+    (overflow == 0).then_some(value)
 }
 
 /// A tuple of `len` items that can form no cycle, which the collector therefore need not visit.

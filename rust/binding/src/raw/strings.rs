@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 use crate::work::fault_in;
 
@@ -41,6 +42,21 @@ pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>>
             ffi::Py_XDECREF(recent);
         }
         Ok(made)
+    }
+}
+
+/// A string's UTF-8. It makes no error for one with a surrogate, which has none.
+#[inline(always)]
+pub fn utf8<'s>(text: &'s Bound<'_, PyString>) -> Option<&'s [u8]> {
+    let mut len = 0;
+    // SAFETY: the string keeps the bytes for as long as it lives.
+    unsafe {
+        let start = ffi::PyUnicode_AsUTF8AndSize(text.as_ptr(), &raw mut len);
+        if start.is_null() {
+            ffi::PyErr_Clear();
+            return None;
+        }
+        Some(std::slice::from_raw_parts(start.cast(), len as usize))
     }
 }
 

@@ -1,10 +1,9 @@
 //! The class of one message type or builder, made from a type spec, and its instances' memory.
 
 use std::alloc::{self, Layout};
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::{CString, c_int, c_ulong, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, null_mut};
-use std::sync::atomic::AtomicPtr;
 
 use pyo3::exceptions::{PyMemoryError, PySystemError};
 use pyo3::prelude::*;
@@ -12,10 +11,8 @@ use pyo3::types::{PyDict, PyType};
 use pyo3::{PyClass, PyTypeInfo, ffi};
 
 use super::calls::{self, Entries};
+use super::slot::Slot;
 use crate::class::Class;
-
-/// A reference that is null until it is first set, and then never changes.
-pub(super) type Slot = AtomicPtr<ffi::PyObject>;
 
 /// How pyo3 lays out a frozen class. The subtype's [`Slot`]s follow.
 #[repr(C)]
@@ -24,7 +21,7 @@ pub(super) struct Instance<T> {
     pub(super) value: T,
 }
 
-/// A final, immutable subclass of the pyclass `T`.
+/// A final, immutable class: the pyclass `T`, or a subclass of it.
 pub struct Subtype<T>(Py<PyType>, PhantomData<fn() -> T>);
 
 impl<T: PyClass + Entries> Subtype<T> {
@@ -37,11 +34,7 @@ impl<T: PyClass + Entries> Subtype<T> {
         slots: usize,
         fill: impl FnOnce(&Bound<'py, PyType>, &Bound<'py, PyDict>) -> PyResult<()>,
     ) -> PyResult<Self> {
-        let base = T::type_object(py);
-        // SAFETY: `base` is a live type.
-        if unsafe { (*base.as_type_ptr()).tp_basicsize } as usize != size_of::<Instance<T>>() {
-            return Err(PySystemError::new_err("pyo3 has changed the layout of its classes"));
-        }
+        let base = laid_out::<T>(py)?;
         let short_name = qualname.rsplit('.').next().unwrap_or_default();
         let name = leak_text(&format!("tfproto.{short_name}"))?;
         let mut functions = [
@@ -76,6 +69,30 @@ impl<T: PyClass + Entries> Subtype<T> {
             Ok(Self(made.unbind(), PhantomData))
         }
     }
+}
+
+impl<T: PyClass> Subtype<T> {
+    /// Takes over the memory of a final pyclass, and adds `flags`. `patch` may replace its slots.
+    ///
+    /// # Safety
+    /// The class has no instance yet, and gets none but from [`Self::instance`].
+    pub(super) unsafe fn adopt(
+        py: Python<'_>,
+        flags: c_ulong,
+        patch: impl FnOnce(*mut ffi::PyTypeObject),
+    ) -> PyResult<Self> {
+        let class = laid_out::<T>(py)?;
+        let ty = class.as_type_ptr();
+        // SAFETY: the caller promises it.
+        unsafe {
+            let old = (&raw mut (*ty).tp_flags).cast::<c_ulong>();
+            *old = *old & !ffi::Py_TPFLAGS_HAVE_GC | flags;
+            (*ty).tp_dealloc = Some(dealloc::<T>);
+            patch(ty);
+            ffi::PyType_Modified(ty);
+        }
+        Ok(Self(class.unbind(), PhantomData))
+    }
 
     pub fn bind<'py>(&self, py: Python<'py>) -> &Bound<'py, PyType> {
         self.0.bind(py)
@@ -108,17 +125,28 @@ impl<T: PyClass + Entries> Subtype<T> {
     }
 }
 
+/// The class of `T`, if pyo3 lays it out as an [`Instance`].
+fn laid_out<T: PyClass>(py: Python<'_>) -> PyResult<Bound<'_, PyType>> {
+    const { assert!(size_of::<Instance<T>>().is_multiple_of(align_of::<Slot>())) };
+    let class = T::type_object(py);
+    // SAFETY: `class` is a live type.
+    if unsafe { (*class.as_type_ptr()).tp_basicsize } as usize != size_of::<Instance<T>>() {
+        return Err(PySystemError::new_err("pyo3 has changed the layout of its classes"));
+    }
+    Ok(class)
+}
+
 /// The slots of an instance.
 ///
 /// # Safety
-/// `object` is an instance of a `Subtype<T>` that stays alive for `'a`.
+/// `object` is an instance of a `Subtype<T>` that is alive.
 #[inline(always)]
-pub(super) unsafe fn slots<'a, T>(object: *mut ffi::PyObject) -> &'a [Slot] {
+pub(super) unsafe fn slots<T>(object: *mut ffi::PyObject) -> *mut [Slot] {
     // SAFETY: `Subtype::instance` put them after the value, up to the type's size.
     unsafe {
         let bytes = (*ffi::Py_TYPE(object)).tp_basicsize as usize - size_of::<Instance<T>>();
         let first = object.cast::<Instance<T>>().add(1).cast();
-        std::slice::from_raw_parts(first, bytes / size_of::<Slot>())
+        ptr::slice_from_raw_parts_mut(first, bytes / size_of::<Slot>())
     }
 }
 
@@ -127,9 +155,7 @@ unsafe extern "C" fn dealloc<T>(object: *mut ffi::PyObject) {
     // recurses no deeper than messages nest.
     unsafe {
         let ty = ffi::Py_TYPE(object);
-        for slot in slots::<T>(object) {
-            ffi::Py_XDECREF(*slot.as_ptr());
-        }
+        slots::<T>(object).drop_in_place();
         (&raw mut (*object.cast::<Instance<T>>()).value).drop_in_place();
         free(object.cast(), (*ty).tp_basicsize as usize);
         ffi::Py_DECREF(ty.cast());

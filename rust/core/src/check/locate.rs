@@ -1,5 +1,6 @@
 //! Turns the offset of a fault into a field path. It runs only once the check has failed.
 
+use crate::message::Datum;
 use crate::message::path::{Path, Segment};
 use crate::wire::{self, Payload, Records};
 use crate::{Chunk, Field, MessageType, Shape, Value};
@@ -47,5 +48,8 @@ pub(super) fn path(mut ty: &'static MessageType, input: &[u8], offset: usize) ->
 fn entry_key<'a>(key: &'static Field, entry: &'a [u8]) -> Option<Segment<'a>> {
     let is_key = |(n, value): &(u32, Payload)| *n == key.number && value.wire_type() == key.wire;
     let (_, payload) = Records(entry).filter(is_key).last()?;
-    Some(Segment::Key(key.kind, Value::decode(key.kind, payload, &Chunk::borrowed(entry), 0)))
+    Some(Segment::Key(
+        key.kind,
+        Value::of(key.kind, Datum::new(key.kind, payload), &Chunk::borrowed(entry), 0),
+    ))
 }

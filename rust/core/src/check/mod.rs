@@ -132,6 +132,11 @@ impl<'a> Checker<'a> {
                 at = next;
                 continue 'fields;
             }
+            let width = bytes.get(at).map_or(0, |key| plan.action(*key).width());
+            if width != 0 && at + width < end {
+                at += 1 + width;
+                continue;
+            }
             at = self.any_field(plan, at, end, depth);
             bytes = self.until_poll();
         }

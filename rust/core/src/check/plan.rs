@@ -28,6 +28,14 @@ impl Action {
     /// A length, then bytes that may be anything.
     pub(super) const OPAQUE: Self = Self(8);
     pub(super) const VARINTS: Self = Self(16);
+    const FIXED32: Self = Self(32);
+    const FIXED64: Self = Self(64);
+
+    /// The size of a fixed-width value, or else zero.
+    #[inline(always)]
+    pub(super) fn width(self) -> usize {
+        usize::from(self.0 & (Self::FIXED32.0 | Self::FIXED64.0)) / 8
+    }
 
     #[inline(always)]
     pub(super) fn is(self, other: Self) -> bool {
@@ -52,6 +60,8 @@ impl Plan {
             let mut actions = [Action::OTHER; 256];
             for number in 1..SHORT_NUMBERS {
                 actions[number << 3 | WireType::Varint as usize] = Action::VARINT;
+                actions[number << 3 | WireType::ThirtyTwoBit as usize] = Action::FIXED32;
+                actions[number << 3 | WireType::SixtyFourBit as usize] = Action::FIXED64;
                 actions[number << 3 | WireType::LengthDelimited as usize] =
                     match ty.field(number as u32) {
                         Some(field) if is_child(field) => Action::MESSAGE,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Level, Message, SMALL, Value, encode, orderly};
+use super::{Level, Message, SMALL, Value, encode, orderly, read};
 use crate::wire::Records;
 use crate::{Chunk, Error, Field, MAX_DEPTH, MAX_SIZE, MessageType, Result, Shape};
 
@@ -61,7 +61,7 @@ impl<'a> Draft<'a> {
     fn level_with_gaps(&mut self) -> &mut Level<'a> {
         self.level.get_or_insert_with(|| {
             let bytes = std::mem::take(&mut self.bytes).into();
-            Box::new(Level::decode(self.ty, self.depth, std::iter::once(bytes)))
+            Box::new(Level::decode_at_once(self.ty, self.depth, bytes))
         })
     }
 
@@ -134,7 +134,7 @@ impl<'a> Draft<'a> {
             depth,
             #[inline(always)]
             |out| {
-                if field.has_presence || !value.is_blank() {
+                if field.is_set_by(|| value.is_blank()) {
                     encode::write_field(field, value, out);
                 }
             },
@@ -166,10 +166,7 @@ impl<'a> Draft<'a> {
         let depth = depth_of_element(element).filter(|_| key.bytes().len() <= SMALL);
         let Some((depth, span)) = depth.zip(self.span(field)) else { return false };
         let is_new = Records(&self.bytes[span.clone()]).all(|(_, entry)| {
-            orderly::entry(key_field, value_field, entry.bytes()).is_some_and(|[other, _]| {
-                let number = key_field.kind.decode(other.raw_number());
-                (number, other.bytes()) != (key.number(), key.bytes())
-            })
+            read::entry(field, entry.bytes()).is_some_and(|[other, _]| other != key.datum())
         });
         let parts = [(key_field, key), (value_field, element)];
         let write = |out: &mut Vec<u8>| encode::write_entry(field.number, parts, out);

@@ -5,10 +5,10 @@
 
 use smallvec::SmallVec;
 
-use super::decode::recognise;
+use super::read::{self, Datum, Reader, Visitor};
 use super::{Message, Numbers};
-use crate::interrupt::{STEPS, STRIDE, Ticker};
-use crate::wire::{Payload, Records};
+use crate::interrupt::STEPS;
+use crate::wire::Payload;
 use crate::{Chunk, Error, Field, Kind, MAX_DEPTH, MessageType, Result, Shape};
 
 /// A singular value, an element, a packed run, or the key or value of a map's entry.
@@ -81,100 +81,29 @@ impl<'a> Flat<'a> {
     /// Says whether each item is surely a live value. With deterministic bytes it is in any case.
     #[inline(always)]
     pub(super) fn fill(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> Result<bool> {
-        match bytes.len() {
-            ..=STRIDE => self.fill_with(ty, bytes, |_| Ok(())),
-            _ => self.fill_large(ty, bytes),
-        }
+        let filler = Filler { row: self, is_live: true, is_sorted: true, last: 0 };
+        let mut reader = Reader::new(ty, filler);
+        reader.read(bytes)?;
+        let Filler { is_live, is_sorted, .. } = reader.visitor;
+        Ok(is_live & (is_sorted || self.sort()))
     }
 
-    #[inline(never)]
-    fn fill_large(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> Result<bool> {
-        let mut ticker = Ticker::default();
-        self.fill_with(ty, bytes, |flat| {
-            // A map's entry takes two items.
-            ticker.tick_with(0, || flat.items.try_reserve(2 * STEPS).or(Err(Error::OutOfMemory)))
-        })
-    }
-
-    #[inline(always)]
-    fn fill_with(
-        &mut self,
-        ty: &'static MessageType,
-        bytes: &'a [u8],
-        mut before_record: impl FnMut(&mut Self) -> Result<()>,
-    ) -> Result<bool> {
-        let (mut is_plain, mut is_sorted, mut last, mut oneofs) = (true, true, 0, 0u64);
-        for (number, payload) in Records(bytes) {
-            before_record(self)?;
-            let Some((field, payload)) = recognise(ty, number, payload) else {
-                payload.put(number, &mut self.unknown);
-                continue;
-            };
-            let item = Item::new(field, field.kind, payload);
-            match field.shape {
-                Shape::Singular => {
-                    let oneof = field.oneof_bit();
-                    is_plain &= oneofs & oneof == 0 && (field.has_presence || !item.is_blank());
-                    is_sorted &= last < field.number;
-                    oneofs |= oneof;
-                    self.items.push(item);
-                }
-                Shape::Repeated => {
-                    if let (Payload::Delimited(run), true) = (payload, field.kind.is_number()) {
-                        is_plain &= is_plain_run(field.kind, run);
-                    }
-                    is_sorted &= last <= field.number;
-                    self.items.push(item);
-                }
-                Shape::Map { key, value } => {
-                    is_plain &= self.push_entry(item, [key, value]);
-                    is_sorted = false;
-                }
-            }
-            last = field.number;
-        }
-        Ok(is_plain & (is_sorted || self.sort()))
-    }
-
-    /// Says whether the entry is at most a key and then a value.
-    #[inline(always)]
-    fn push_entry(&mut self, entry: Item<'a>, parts: [&'static Field; 2]) -> bool {
-        let mut records = Records(entry.bytes);
-        let mut next = records.next();
-        for part in parts {
-            self.items.push(match next {
-                Some((number, payload))
-                    if (number, payload.wire_type()) == (part.number, part.wire) =>
-                {
-                    next = records.next();
-                    Item::new(entry.field, part.kind, payload)
-                }
-                _ => Item { number: part.default_value().number(), bytes: &[], ..entry },
-            });
-        }
-        next.is_none()
-    }
-
-    /// Orders the fields and each map's keys, and says whether no singular field or key repeats.
+    /// Orders the fields and each map's keys, and says whether no key repeats.
     fn sort(&mut self) -> bool {
         if !self.items.is_sorted_by_key(|item| item.field.number) {
             self.items.sort_by_key(|item| item.field.number);
         }
         self.items.chunk_by_mut(|a, b| a.field == b.field).all(|items| match items[0].field.shape {
-            Shape::Singular => items.len() == 1,
-            Shape::Repeated => true,
             Shape::Map { key, .. } => sort_entries(items.as_chunks_mut().0, key.kind),
+            _ => true,
         })
     }
 }
 
 /// Sorts by key, and says whether the keys differ.
 fn sort_entries(entries: &mut [[Item; 2]], kind: Kind) -> bool {
-    // Keys mostly differ in their first byte, which spares the call to `memcmp`.
-    let order = |[a, _]: &[Item; 2], [b, _]: &[Item; 2]| {
-        let start = |key: &Item| (kind.rank(key.number), key.bytes.first().copied());
-        start(a).cmp(&start(b)).then_with(|| a.bytes.cmp(b.bytes))
-    };
+    let order =
+        |[a, _]: &[Item; 2], [b, _]: &[Item; 2]| a.datum().rank(kind).cmp(&b.datum().rank(kind));
     let ascends = |entries: &[[Item; 2]]| entries.is_sorted_by(|a, b| order(a, b).is_lt());
     ascends(entries) || {
         entries.sort_unstable_by(order);
@@ -182,24 +111,64 @@ fn sort_entries(entries: &mut [[Item; 2]], kind: Kind) -> bool {
     }
 }
 
-#[inline]
-fn is_plain_run(kind: Kind, run: &[u8]) -> bool {
-    match kind {
-        _ if run.is_empty() => false,
-        Kind::Enum(ty) if ty.closed => Numbers::new(kind, run).all(|n| ty.admits(n as i32)),
-        _ => true,
+struct Filler<'r, 'a> {
+    row: &'r mut Flat<'a>,
+    is_live: bool,
+    is_sorted: bool,
+    /// The number of the latest field.
+    last: u32,
+}
+
+impl<'a> Filler<'_, 'a> {
+    #[inline(always)]
+    fn push(&mut self, field: &'static Field, Datum { number, bytes }: Datum<'a>) {
+        self.is_sorted &= self.last <= field.number;
+        self.last = field.number;
+        self.row.items.push(Item { field, number, bytes });
+    }
+}
+
+impl<'a> Visitor<'a> for Filler<'_, 'a> {
+    #[inline(always)]
+    fn value(&mut self, field: &'static Field, payload: Payload<'a>, _: usize) {
+        self.push(field, Datum::new(field.kind, payload));
+    }
+
+    #[inline(always)]
+    fn run(&mut self, field: &'static Field, bytes: &'a [u8], _: usize) {
+        self.push(field, Datum { number: 0, bytes });
+    }
+
+    #[inline(always)]
+    fn entry(&mut self, field: &'static Field, entry: &'a [u8], _: usize) {
+        let Some([key, value]) = read::entry(field, entry) else { return self.is_live = false };
+        self.push(field, key);
+        self.push(field, value);
+        self.is_sorted = false;
+    }
+
+    fn merge(&mut self, _: &'static Field, _: &'a [u8]) {
+        self.is_live = false;
+    }
+
+    fn unset(&mut self, _: &'static Field) {
+        self.is_live = false;
+    }
+
+    fn unknown(&mut self, number: u32, payload: Payload<'a>) {
+        payload.put(number, &mut self.row.unknown);
+    }
+
+    fn make_room(&mut self) -> Result<()> {
+        // A map's entry takes two items.
+        self.row.items.try_reserve(2 * STEPS).or(Err(Error::OutOfMemory))
     }
 }
 
 impl<'a> Item<'a> {
     #[inline(always)]
-    fn new(field: &'static Field, kind: Kind, payload: Payload<'a>) -> Self {
-        let (number, bytes) = match payload {
-            Payload::Delimited(bytes) | Payload::Group(bytes) => (0, bytes),
-            Payload::Varint(raw) | Payload::Fixed64(raw) => (kind.decode(raw), &[][..]),
-            Payload::Fixed32(raw) => (kind.decode(raw.into()), &[][..]),
-        };
-        Self { field, number, bytes }
+    pub fn datum(&self) -> Datum<'a> {
+        Datum { number: self.number, bytes: self.bytes }
     }
 
     /// The default of a singular field that declares none.
@@ -210,7 +179,7 @@ impl<'a> Item<'a> {
 
     #[inline(always)]
     pub fn is_blank(&self) -> bool {
-        self.number == 0 && self.bytes.is_empty()
+        self.datum().is_blank()
     }
 
     /// Calls `see` on each number of a packed run, or else on this item.

@@ -3,7 +3,7 @@
 use super::{Message, Shared, Value};
 use crate::interrupt::Ticker;
 use crate::wire::{self, Payload, WireType};
-use crate::{Chunk, Field, MAX_DEPTH, MessageType, Result, Shape};
+use crate::{Field, MAX_DEPTH, MessageType, Result, Shape};
 
 /// The set fields of one message. Children stay as they are: a level never decodes them.
 ///
@@ -16,20 +16,12 @@ pub struct Level<'a> {
     pub(super) fields: Vec<(&'static Field, Value<'a>)>,
     pub(super) unknown: Shared<Vec<u8>>,
     pub(super) shadowed: bool,
-    /// While decoding: the input that values are sliced from, and the bound on its depth.
-    pub(super) source: (Chunk<'a>, usize),
 }
 
 impl<'a> Level<'a> {
     #[inline]
     pub fn new(ty: &'static MessageType) -> Self {
-        Self {
-            ty,
-            fields: Vec::new(),
-            unknown: Shared::default(),
-            shadowed: false,
-            source: (Chunk::EMPTY, 0),
-        }
+        Self { ty, fields: Vec::new(), unknown: Shared::default(), shadowed: false }
     }
 
     #[inline]
@@ -73,7 +65,7 @@ impl<'a> Level<'a> {
                 self.fields[at].1 = value;
                 self.drop_if_blank(at);
             }
-            Err(at) => _ = self.insert(at, field, value),
+            Err(at) => self.insert(at, field, value),
         }
     }
 
@@ -123,7 +115,7 @@ impl<'a> Level<'a> {
     /// has not been checked, and it would change the message once written.
     pub fn set_unknown(&mut self, encoded: &[u8]) -> Result<(), &'static Field> {
         for (number, payload) in wire::Records(encoded) {
-            if let Some((field, _)) = super::decode::recognise(self.ty, number, payload) {
+            if let Some((field, _)) = super::read::recognise(self.ty, number, payload) {
                 return Err(field);
             }
         }
@@ -193,34 +185,32 @@ impl<'a> Level<'a> {
         }
     }
 
-    /// Adds a field that is unset, and says whether that displaced another member of its oneof.
+    /// Sets a field that is unset, in place of any other member of its oneof.
     #[inline]
-    pub(super) fn insert(
-        &mut self,
-        mut at: usize,
-        field: &'static Field,
-        value: Value<'a>,
-    ) -> bool {
-        if !field.has_presence && value.is_blank() {
-            return false;
+    fn insert(&mut self, mut at: usize, field: &'static Field, value: Value<'a>) {
+        if !field.is_set_by(|| value.is_blank()) {
+            return;
         }
         let is_rival = |(other, _): &(&Field, _)| other.oneof == field.oneof;
-        let rival = field.oneof.and_then(|_| self.fields.iter().position(is_rival));
-        if let Some(rival) = rival {
+        if let Some(rival) = field.oneof.and_then(|_| self.fields.iter().position(is_rival)) {
             self.fields.remove(rival);
             at -= usize::from(rival < at);
         }
+        self.insert_at(at, field, value);
+    }
+
+    #[inline(always)]
+    pub(super) fn insert_at(&mut self, at: usize, field: &'static Field, value: Value<'a>) {
         if self.fields.capacity() == 0 {
             self.fields = Vec::with_capacity(8);
         }
         self.fields.insert(at, (field, value));
-        rival.is_some()
     }
 
     #[inline]
-    pub(super) fn drop_if_blank(&mut self, at: usize) {
+    fn drop_if_blank(&mut self, at: usize) {
         let (field, value) = &self.fields[at];
-        if !field.has_presence && value.is_blank() {
+        if !field.is_set_by(|| value.is_blank()) {
             self.fields.remove(at);
         }
     }

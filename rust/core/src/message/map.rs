@@ -28,12 +28,6 @@ struct Index {
     gaps: Vec<u32>,
 }
 
-/// A key is a number or bytes, and reads as zero or empty when taken for the other.
-#[inline]
-fn identity<'k>(key: &'k Value) -> (u64, &'k [u8]) {
-    (key.number(), key.bytes())
-}
-
 impl<'a> Map<'a> {
     #[inline]
     pub fn entries(&self) -> &[Entry<'a>] {
@@ -47,8 +41,7 @@ impl<'a> Map<'a> {
     /// The entries by ascending key: numbers by value, and strings bytewise.
     pub fn sorted(&self, key_kind: Kind) -> SmallVec<[&Entry<'a>; UNINDEXED]> {
         let mut sorted: SmallVec<_> = self.entries.iter().collect();
-        sorted
-            .sort_unstable_by_key(|&(key, _): &&Entry| (key_kind.rank(key.number()), key.bytes()));
+        sorted.sort_unstable_by_key(|&(key, _): &&Entry| key.datum().rank(key_kind));
         sorted
     }
 
@@ -82,7 +75,7 @@ impl<'a> Map<'a> {
     pub(super) fn leave_gap(&mut self, key: &Value) {
         let Some(at) = self.position(key) else { return };
         let Some(index) = &mut self.index else { return drop(self.entries.remove(at)) };
-        let hash = index.hasher.hash_one(identity(key));
+        let hash = index.hasher.hash_one(key.datum());
         _ = index.positions.find_entry(hash, |other| *other as usize == at).map(|e| e.remove());
         self.entries[at] = (Value::Number(0), Value::Number(0));
         index.gaps.push(at as u32);
@@ -103,7 +96,7 @@ impl<'a> Map<'a> {
         gaps.sort_unstable();
         // Visiting the positions takes as long as the table is large, however few they are.
         if index.positions.len() < index.positions.capacity() / 8 {
-            let hash = |at: &u32| index.hasher.hash_one(identity(&self.entries[*at as usize].0));
+            let hash = |at: &u32| index.hasher.hash_one(self.entries[*at as usize].0.datum());
             index.positions.shrink_to_fit(hash);
         }
         index
@@ -119,23 +112,23 @@ impl<'a> Map<'a> {
         let Some(Index { positions, hasher, .. }) = self.index.as_deref_mut() else {
             return Ok(());
         };
-        let hash = |at: &u32| hasher.hash_one(identity(&self.entries[*at as usize].0));
+        let hash = |at: &u32| hasher.hash_one(self.entries[*at as usize].0.datum());
         positions.try_reserve(more, hash).or(Err(Error::OutOfMemory))
     }
 
     #[inline]
     fn position(&self, key: &Value) -> Option<usize> {
-        let key = identity(key);
+        let key = key.datum();
         let Some(index) = &self.index else {
-            return self.entries.iter().position(|entry| identity(&entry.0) == key);
+            return self.entries.iter().position(|entry| entry.0.datum() == key);
         };
-        let is_key = |at: &u32| identity(&self.entries[*at as usize].0) == key;
+        let is_key = |at: &u32| self.entries[*at as usize].0.datum() == key;
         index.positions.find(index.hasher.hash_one(key), is_key).map(|at| *at as usize)
     }
 
     fn extend_index(&mut self) {
         let Index { positions, hasher, gaps } = &mut **self.index.get_or_insert_default();
-        let hash = |at: &u32| hasher.hash_one(identity(&self.entries[*at as usize].0));
+        let hash = |at: &u32| hasher.hash_one(self.entries[*at as usize].0.datum());
         for at in (positions.len() + gaps.len()) as u32..self.entries.len() as u32 {
             positions.insert_unique(hash(&at), at, hash);
         }

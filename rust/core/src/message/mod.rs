@@ -9,10 +9,13 @@ pub mod flat;
 pub mod lens;
 mod level;
 mod map;
+mod map_view;
+mod number_view;
 mod orderly;
+mod outline;
 mod packed;
 pub mod path;
-mod plain;
+mod read;
 mod shared;
 mod value;
 pub mod walk;
@@ -24,13 +27,15 @@ pub use canonical::canonical_unknown;
 pub use draft::Draft;
 pub use level::Level;
 pub use map::Map;
+pub use map_view::MapView;
+pub use number_view::NumberView;
+pub use outline::{FieldRecords, Spot};
 pub use packed::{Numbers, Packed};
-pub use plain::Plain;
+pub use read::Datum;
 pub use shared::Shared;
 pub use value::{Elements, Value};
 
-use crate::interrupt::STRIDE;
-use crate::wire::{BufMut, Codec};
+use crate::wire::BufMut;
 use crate::{Chunk, Error, Field, MAX_DEPTH, MAX_SIZE, MessageType, Result, check};
 
 /// A built message up to this size is encoded at once. Its bytes are far smaller than its values,
@@ -120,7 +125,7 @@ impl<'a> Message<'a> {
     pub fn write(&self, out: &mut impl BufMut) {
         match self.parts() {
             Ok(chunks) => chunks.iter().for_each(|chunk| out.put_slice(chunk)),
-            Err(level) => level.encode_raw(out),
+            Err(level) => encode::write(level, out),
         }
     }
 
@@ -179,7 +184,7 @@ impl<'a> Message<'a> {
     #[inline]
     pub fn level(&self) -> Result<Cow<'_, Level<'_>>> {
         match self.parts() {
-            Ok(chunks) => self.decode(chunks.iter().map(Chunk::view)).map(Cow::Owned),
+            Ok(chunks) => Level::decode(self.ty, self.depth, chunks, Chunk::view).map(Cow::Owned),
             Err(level) => Ok(Cow::Borrowed(level)),
         }
     }
@@ -188,36 +193,18 @@ impl<'a> Message<'a> {
     #[inline]
     pub fn to_level(&self) -> Result<Level<'a>> {
         match self.parts() {
-            Ok(chunks) => self.decode(chunks.iter().cloned()),
+            Ok(chunks) => Level::decode(self.ty, self.depth, chunks, Chunk::clone),
             Err(level) => Ok(level.clone()),
-        }
-    }
-
-    #[inline(always)]
-    fn decode<'b>(&self, pieces: impl Iterator<Item = Chunk<'b>>) -> Result<Level<'b>> {
-        match self.size() {
-            ..=STRIDE => Ok(Level::decode(self.ty, self.depth, pieces)),
-            _ => Level::decode_large(self.ty, self.depth, pieces),
         }
     }
 
     /// One field's value, without decoding the others. It takes a pass over this level, which
     /// cannot be interrupted.
-    ///
-    /// A field without presence may give its default in place of `None`.
     #[inline]
     pub fn get(&self, field: &'static Field) -> Option<Cow<'_, Value<'a>>> {
         match self.parts() {
             Ok(chunks) => decode::one_field(field, self.depth, chunks).map(Cow::Owned),
             Err(level) => level.get(field).map(Cow::Borrowed),
-        }
-    }
-
-    /// The member that is set of the oneof at `index` in [`MessageType::oneofs`].
-    pub fn which_oneof(&self, index: usize) -> Option<&'static Field> {
-        match self.parts() {
-            Ok(chunks) => decode::last_member(self.ty, index, chunks),
-            Err(level) => level.oneof_member(index),
         }
     }
 
@@ -284,7 +271,7 @@ impl<'a> Level<'a> {
     /// The encoded size and a bound on the depth, if both are within their limits.
     #[inline]
     fn measure(&self) -> Result<(usize, usize)> {
-        let size = self.encoded_len();
+        let size = encode::size(self);
         if size > MAX_SIZE {
             return Err(Error::TooLarge);
         }
@@ -297,7 +284,11 @@ impl<'a> Level<'a> {
 
     #[inline]
     fn flatten(&self, size: usize, depth: usize) -> Message<'static> {
-        Message::wire(self.ty(), Chunk::filled(size, |mut out| self.encode_raw(&mut out)), depth)
+        Message::wire(
+            self.ty(),
+            Chunk::filled(size, |mut out| encode::write(self, &mut out)),
+            depth,
+        )
     }
 
     /// Freezes the level into a buffer of its own, so that it borrows nothing.

@@ -6,6 +6,7 @@
 
 use smallvec::SmallVec;
 
+use super::read::{Datum, full_entry};
 use super::{Message, Numbers, SMALL};
 use crate::wire::{Payload, Records, WireType};
 use crate::{Field, Kind, MessageType, Shape};
@@ -45,28 +46,10 @@ impl Order {
     fn admit(&mut self, number: u32, payload: Payload) -> Option<&'static Field> {
         let field = (*self.fields.get(number as usize)?)?;
         let repeats = !field.is_singular() && !field.packed;
-        let oneof = field.oneof_bit();
+        let oneof = field.oneof_bit;
         let follows = number + u32::from(repeats) > self.last && self.oneofs & oneof == 0;
         (self.last, self.oneofs) = (number, self.oneofs | oneof);
         (follows && field.usual_wire == Some(payload.wire_type())).then_some(field)
-    }
-}
-
-/// A map entry's key and value, if it has exactly those, in that order.
-#[inline(always)]
-pub(super) fn entry<'e>(key: &Field, value: &Field, entry: &'e [u8]) -> Option<[Payload<'e>; 2]> {
-    let mut records = Records(entry);
-    let (Some((1, k)), Some((2, v))) = (records.next(), records.next()) else { return None };
-    let fits = records.0.is_empty() && k.wire_type() == key.wire && v.wire_type() == value.wire;
-    fits.then_some([k, v])
-}
-
-/// A map key in a form that sorts as keys do.
-#[inline(always)]
-pub(super) fn key_of<'k>(kind: Kind, key: Payload<'k>) -> (u64, &'k [u8]) {
-    match key {
-        Payload::Delimited(bytes) | Payload::Group(bytes) => (0, bytes),
-        _ => (kind.rank(kind.decode(key.raw_number())), &[]),
     }
 }
 
@@ -77,8 +60,8 @@ pub(super) fn last_number(ty: &'static MessageType, bytes: &[u8]) -> Option<u32>
     let mut keys = SmallVec::<[_; SEARCHED_KEYS]>::new();
     for (number, payload) in Records(bytes) {
         if let Shape::Map { key, value } = order.admit(number, payload)?.shape {
-            let key = (number, key_of(key.kind, entry(key, value, payload.bytes())?[0]));
-            if keys.len() == SEARCHED_KEYS || keys.iter().any(|other| same_key(other, &key)) {
+            let key = (number, Datum::new(key.kind, full_entry(key, value, payload.bytes())?[0]));
+            if keys.len() == SEARCHED_KEYS || keys.contains(&key) {
                 return None;
             }
             keys.push(key);
@@ -87,17 +70,11 @@ pub(super) fn last_number(ty: &'static MessageType, bytes: &[u8]) -> Option<u32>
     Some(order.last)
 }
 
-#[inline(always)]
-fn same_key(a: &(u32, (u64, &[u8])), b: &(u32, (u64, &[u8]))) -> bool {
-    // The last byte settles most pairs without a call.
-    a.1.1.len() == b.1.1.len() && a.1.1.last() == b.1.1.last() && a == b
-}
-
 /// The address of the first record, at any depth, that the deterministic encoding would not write
 /// just so. `None` means that `bytes` is that encoding.
 pub(super) fn first_flaw(ty: &'static MessageType, bytes: &[u8]) -> Option<usize> {
     let (mut order, mut records) = (Order::new(ty), Records(bytes));
-    let mut last_key = (0, (0, &[][..]));
+    let mut last_key = None;
     loop {
         let before = records.0;
         let (number, payload) = records.next()?;
@@ -109,14 +86,14 @@ pub(super) fn first_flaw(ty: &'static MessageType, bytes: &[u8]) -> Option<usize
             return flaw;
         }
         let (kind, payload) = match field.shape {
-            Shape::Singular if !field.has_presence && payload.is_zero() => return flaw,
+            Shape::Singular if !field.is_set_by(|| payload.is_zero()) => return flaw,
             Shape::Repeated if field.packed => match is_shortest_run(field.kind, payload.bytes()) {
                 true => continue,
                 false => return flaw,
             },
             Shape::Map { key, value } => {
-                let Some([k, v]) = entry(key, value, payload.bytes()) else { return flaw };
-                let previous = std::mem::replace(&mut last_key, (number, key_of(key.kind, k)));
+                let Some([k, v]) = full_entry(key, value, payload.bytes()) else { return flaw };
+                let previous = last_key.replace((number, Datum::new(key.kind, k).rank(key.kind)));
                 let is_padded = k.size(1) + v.size(2) != payload.bytes().len();
                 if previous >= last_key || is_padded || !is_shortest(key.kind, k) {
                     return flaw;

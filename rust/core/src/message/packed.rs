@@ -46,6 +46,12 @@ impl<'a> Packed<'a> {
         kind.encode(number).put_value(self.bytes_mut());
     }
 
+    /// Adds a run. The first is shared, and any other copied.
+    #[inline]
+    pub(super) fn append(&mut self, run: Chunk<'a>) {
+        if self.bytes().is_empty() { *self = Self::new(run) } else { self.extend_run(&run) }
+    }
+
     pub fn extend_run(&mut self, run: &[u8]) {
         self.bytes_mut().extend_from_slice(run);
     }
@@ -80,6 +86,12 @@ impl<'a> Numbers<'a> {
     #[inline]
     pub fn new(kind: Kind, run: &'a [u8]) -> Self {
         Self { kind, wire: kind.wire_type(), rest: run }
+    }
+
+    /// The bytes of the numbers that are left.
+    #[inline(always)]
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
     }
 
     /// How many numbers are left. For varints this takes a quick pass over them.

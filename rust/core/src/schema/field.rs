@@ -28,6 +28,8 @@ pub struct Field {
     pub strict_utf8: bool,
     /// The place in [`MessageType::oneofs`]. The hidden oneof of a proto3 `optional` is left out.
     pub oneof: Option<usize>,
+    /// The field's oneof as a member of a 64-bit set, or zero. Several oneofs may share a bit.
+    pub oneof_bit: u64,
     pub is_extension: bool,
     pub name: &'static str,
     pub full_name: String,
@@ -78,6 +80,7 @@ impl Field {
                 && packed.unwrap_or(is_proto3(file)),
             strict_utf8: kind == Kind::String && is_proto3(file),
             oneof,
+            oneof_bit: oneof.map_or(0, |index| 1 << (index % 64)),
             is_extension,
             name: proto.name(),
             full_name: qualify(scope, proto.name()),
@@ -105,10 +108,10 @@ impl Field {
         self.wire == WireType::StartGroup
     }
 
-    /// The field's oneof as a member of a 64-bit set, or zero. Several oneofs may share a bit.
+    /// Whether a value makes the field set. A blank one does so only if the field has presence.
     #[inline(always)]
-    pub fn oneof_bit(&self) -> u64 {
-        self.oneof.map_or(0, |index| 1 << (index % 64))
+    pub fn is_set_by(&self, is_blank: impl FnOnce() -> bool) -> bool {
+        self.has_presence || !is_blank()
     }
 
     pub fn is_required(&self) -> bool {

@@ -59,12 +59,6 @@ impl Kind {
         self.integer_range().is_some_and(|(least, _)| least < 0)
     }
 
-    /// A map key's number, in a form that sorts as the keys do.
-    #[inline]
-    pub fn rank(self, number: u64) -> u64 {
-        number ^ u64::from(self.is_signed()) << 63
-    }
-
     /// The type's keyword in a .proto file, or `enum` or `message`.
     pub fn name(self) -> &'static str {
         match self {
@@ -95,6 +89,17 @@ impl Kind {
             Self::Double | Self::Fixed64 | Self::SFixed64 => WireType::SixtyFourBit,
             Self::String | Self::Bytes | Self::Message(_) => WireType::LengthDelimited,
             _ => WireType::Varint,
+        }
+    }
+
+    /// The bytes that a number takes in an array.
+    #[inline]
+    pub fn width(self) -> usize {
+        match self {
+            Self::Bool => 1,
+            Self::Double | Self::Int64 | Self::UInt64 | Self::SInt64 => 8,
+            Self::Fixed64 | Self::SFixed64 => 8,
+            _ => 4,
         }
     }
 
