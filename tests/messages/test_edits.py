@@ -1,9 +1,11 @@
 """Builders, lenses, merging, and searches and rewrites of a whole tree."""
 
 import pickle
+import random
 
 import pytest
 
+import tfproto
 from support.real_files import FIXTURES
 from support.reference import to_google
 from support.wire import delimited
@@ -246,3 +248,72 @@ def test_giving_back_the_default_of_an_unset_field_changes_nothing():
         assert graph.update(edit) == graph
     counted = graph.update(lambda g: g.node[0].attr["new"].i.modify(lambda i: i + 1))
     assert counted.node[0].attr["new"].i == 1
+
+
+@pytest.mark.parametrize(
+    ("cls", "name", "make"),
+    [
+        (GraphDef, "node", lambda n: NodeDef(name="n" * (n % 300))),
+        (NodeDef, "input", lambda n: "i" * (n % 200)),
+        (TensorProto, "int_val", lambda n: n - 100),
+        (TensorProto, "float_val", float),
+    ],
+)
+@pytest.mark.parametrize("length", [0, 9, 700])
+def test_edits_of_a_list_match_a_python_list_and_leave_old_versions_alone(cls, name, make, length):
+    rng = random.Random(length)
+    model = [make(n) for n in range(length)]
+    message = cls.parse_from(cls(**{name: model}).to_bytes())
+    builder, versions = message.to_builder(), []
+    for _ in range(400):
+        new, at = make(rng.randrange(1000)), rng.randint(-len(model) - 2, len(model) + 2)
+        choice = rng.choice(["insert", "append", "set", "clear"])
+        if choice in ("set", "clear") and not -len(model) <= at < len(model):
+            choice = "insert"
+
+        def edit(lens, choice=choice, at=at, new=new):
+            field = getattr(lens, name)
+            if choice in ("insert", "append"):
+                return field.insert(at, new) if choice == "insert" else field.append(new)
+            return field[at].set(new) if choice == "set" else field[at].clear()
+
+        match choice:
+            case "insert":
+                model.insert(at, new)
+            case "append":
+                model.append(new)
+            case "set":
+                model[at] = new
+            case "clear":
+                del model[at]
+        message = message.update(edit)
+        assert builder.update(edit) is builder
+        if rng.random() < 0.05:
+            versions += [(message, tuple(model)), (builder.build(), tuple(model))]
+    for version, expected in versions:
+        assert getattr(version, name) == expected
+        assert version.to_bytes() == cls(**{name: expected}).to_bytes()
+
+
+def test_insert_needs_a_repeated_field():
+    with pytest.raises(TypeError, match="is a map"):
+        NodeDef().update(lambda n: n.attr.insert(0, {}))
+    with pytest.raises(TypeError, match="needs a repeated field"):
+        NodeDef().update(lambda n: n.name.insert(0, "a"))
+
+
+def test_a_field_may_be_named_insert(tmp_path):
+    path = tmp_path / "op.proto"
+    path.write_text('syntax = "proto3"; message Op { Op insert = 1; repeated int32 at = 2; }')
+    op = tfproto.Schema.compile(path)["Op"]()
+    assert op.update(lambda o: o.insert.insert.at.insert(0, 7)).insert.insert.at == (7,)
+
+
+def test_a_builder_makes_all_of_an_update_or_none():
+    builder = GRAPH.to_builder()
+    with pytest.raises(IndexError):
+        builder.update(lambda g: g.node[0].clear(), lambda g: g.node[1].name.set("c"))
+    with pytest.raises(RuntimeError, match="the builder is in use"):
+        builder.update(lambda g: g.version.modify(lambda _: len(builder.node)))
+    assert builder.build() == GRAPH
+    assert builder.update(lambda g: g.version.set(len(builder.node))).version == 2

@@ -81,7 +81,8 @@ def test_fields_are_reached_by_name_number_or_descriptor():
 def test_no_field_can_hide_a_method(tmp_path):
     bases = (tfproto.Message, tfproto.Builder, tfproto.Lens)
     names = {name for base in bases for name in dir(base) if not name.startswith("_")}
-    names = sorted({*names, *keyword.kwlist, "__class__"})
+    # Only a lens on a repeated field has a use for `insert`, and such a lens has no fields.
+    names = sorted({*names, *keyword.kwlist, "__class__"} - {"insert"})
     fields = [f'int32 {name} = {at} [json_name = "j{at}"];' for at, name in enumerate(names, 1)]
     fields += ["int32 field = 200;", "int32 op = 201;", "int32 with_op = 202;"]
     (tmp_path / "names.proto").write_text(

@@ -71,7 +71,7 @@ JOBS = {
     "numbers: array": on(lambda: many_numbers(400_000_000), lambda m: m.int_val.__array__()),
     "numbers: dict": on(many_numbers, TensorProto.to_dict),
     "numbers: hash": on(lambda: many_numbers(400_000_000), hash),
-    "numbers: lens": on(many_numbers, lambda m: m.update(lambda t: t.int_val[0].set(1))),
+    "numbers: lens": on(many_numbers, lambda m: m.update(lambda t: t.int_val.each().set(1))),
     "map: read": on(
         lambda: ConfigProto.parse_from(map_keys(10**5) * 80), lambda m: len(m.device_count)
     ),

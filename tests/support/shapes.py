@@ -132,6 +132,56 @@ def _append(count):
     return append
 
 
+def _append_to_messages(count):
+    def append():
+        graph, node = GraphDef(), NodeDef(name="a")
+        for _ in range(count):
+            graph = graph.add_node(node)
+        return len(graph.node)
+
+    return append
+
+
+def _edit_each_index(count):
+    def edit():
+        graph = GraphDef.parse_from(b"\x0a\x00" * count)
+        for at in range(count):
+            graph = graph.update(lambda g: g.node[at].op.set("A"))  # noqa: B023
+        return sum(node.op == "A" for node in graph.node)
+
+    return edit
+
+
+def _move_each(count):
+    def move():
+        builder = GraphDef.parse_from(b"\x0a\x00" * count).to_builder()
+        for _ in range(count):
+            builder.update(lambda g: g.node[-1].clear(), lambda g: g.node.insert(0, {"op": "A"}))
+        return sum(node.op == "A" for node in builder.node)
+
+    return move
+
+
+def _merge_nested(count):
+    def merge():
+        builder, one = GraphDef.Builder(), GraphDef(library={"function": [{}]})
+        for _ in range(count):
+            builder.merge_from(one)
+        return len(builder.library.function)
+
+    return merge
+
+
+def _each_key(count):
+    message = ConfigProto.parse_from(map_keys(count))
+    return lambda: sum(message.device_count[f"{key:0{DIGITS}}"[::-1]] for key in range(count))
+
+
+def _each_number(count):
+    message = TensorProto.parse_from(delimited(7, b"\x81\x00" * count))
+    return lambda: sum(message.int_val[at] for at in range(count))
+
+
 def _each_unknown(count):
     message = NodeDef.parse_from(unknown_numbers(count))
     return lambda: sum(len(message.unknown_fields[n].varint) for n in message.unknown_fields)
@@ -183,6 +233,12 @@ JOBS = {
         for use in USES
     },
     "empty elements: lens and find_all": _lens,
+    "empty elements: add each to a message": _append_to_messages,
+    "empty elements: edit each by its index": _edit_each_index,
+    "empty elements: remove and insert each": _move_each,
+    "empty elements: merge each into a nested list": _merge_nested,
+    "map keys: look up each": _each_key,
+    "numbers: read each by its index": _each_number,
     "empty elements: Arrow": _arrow,
     "map keys: rename each in a builder": _remove_keys,
     "unknown fields: look up each": _each_unknown,

@@ -186,6 +186,9 @@ class Builder:
     def merge_from(self, message: Any, /) -> Self:
         """Merge a message in, by protobuf's rules."""
 
+    def update(self, *functions: Callable[[Lens], Update]) -> Self:
+        """Make deep edits, with the lenses of `Message.update`. If one fails, none is made."""
+
     def which_oneof(self, oneof: str, /) -> str | None: ...
     def get_field(self, field: str | FieldDescriptor, /) -> Any: ...
     def has_field(self, field: str | FieldDescriptor, /) -> bool: ...
@@ -248,6 +251,9 @@ class Lens:
 
     def append(self, value: object, /) -> Update:
         """Add an element to a repeated field."""
+
+    def insert(self, index: SupportsIndex, value: object, /) -> Update:
+        """Add an element to a repeated field, before the one at `index`, as `list.insert` does."""
 
     def extend(self, values: Iterable[object], /) -> Update:
         """Add an iterable's elements to a repeated field, or a mapping's entries to a map."""

@@ -1,12 +1,13 @@
 //! Builders: one mutable level, which `build` freezes.
 
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyString, PyTuple};
 use tfproto_core::{Draft, Message};
 
 use crate::class::{Class, Member};
 use crate::convert::{Reader, to_python};
 use crate::errors::OrRaise;
+use crate::lens::Update;
 use crate::message::{find_member, find_oneof};
 use crate::raw::{Exclusive, Origin};
 use crate::{PyMessage, unknown};
@@ -15,7 +16,8 @@ use crate::{PyMessage, unknown};
 #[pyclass(frozen, subclass, immutable_type, module = "tfproto")]
 pub struct Builder {
     class: &'static Class,
-    /// Values are converted before the lock is taken, and after it is released.
+    /// Values are converted before the lock is taken, and after it is released. Only `update`
+    /// calls Python while it is held.
     pub draft: Exclusive<Draft<'static>>,
 }
 
@@ -77,6 +79,24 @@ impl Builder {
         let other = this.get().class.expect_instance(message, "merge_from takes")?.share(this.py());
         let merged = this.get().draft.lock(this.py())?.level().merge_from(&other);
         merged.or_raise().map(|()| this)
+    }
+
+    /// Make edits at any depth, in order, with the lenses of `Message.update`. If one fails, none is
+    /// made. A function given to `modify` cannot use the builder.
+    #[pyo3(signature = (*functions))]
+    fn update<'py>(
+        this: Bound<'py, Self>,
+        functions: &Bound<'py, PyTuple>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let (py, builder) = (this.py(), this.get());
+        let updates = functions.iter().map(|function| Update::of(builder.class, &function));
+        let updates = updates.collect::<PyResult<Vec<_>>>()?;
+        let mut draft = builder.draft.lock(py)?;
+        let apply = |message, update: &Bound<'_, Update>| update.get().apply(py, message);
+        let updated = updates.iter().try_fold(draft.snapshot().or_raise()?, apply)?;
+        *draft = Draft::of(&updated).or_raise()?;
+        drop(draft);
+        Ok(this)
     }
 
     /// The name of the member that is set of a oneof, or `None`.

@@ -96,8 +96,8 @@ impl Assignments {
     }
 
     #[inline(always)]
-    pub fn finish(&mut self) -> PyResult<Message<'static>> {
-        self.draft.snapshot().or_raise()
+    pub fn finish(self) -> PyResult<Message<'static>> {
+        self.draft.finish().or_raise()
     }
 
     fn claim_oneof(&mut self, field: &'static Field) -> PyResult<()> {

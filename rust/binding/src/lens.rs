@@ -42,31 +42,35 @@ enum Action {
     Set(Value<'static>),
     Clear,
     Extend(Value<'static>),
+    Insert(&'static Field, isize, Value<'static>),
     Modify(Py<PyAny>),
 }
 
-/// Calls `function` with a lens on `message`, and applies the update that it returns.
-pub fn apply(
-    root: &'static Class,
-    message: &Message<'static>,
-    function: &Bound<'_, PyAny>,
-) -> PyResult<Message<'static>> {
-    let result = function.call1((Lens { root, path: Path::default(), focus: Focus::Root },))?;
-    let Ok(found) = result.cast::<Update>().map(Bound::get) else {
-        return Err(PyTypeError::new_err(format!(
-            "a function given to update must return one set, modify, clear, append or extend of \
-             its lens, not {}",
-            type_name(&result)
-        )));
-    };
-    if !std::ptr::eq(found.lens.root, root) {
-        let message = format!(
-            "the update is for {}, not {}",
-            found.lens.root.ty.full_name, root.ty.full_name
-        );
-        return Err(PyTypeError::new_err(message));
+impl Update {
+    /// Calls `function` with a lens on a message of the class `root`, for the update that it gives.
+    pub fn of<'py>(
+        root: &'static Class,
+        function: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let result = function.call1((Lens { root, path: Path::default(), focus: Focus::Root },))?;
+        let found = result.cast_into::<Self>().map_err(|error| {
+            PyTypeError::new_err(format!(
+                "a function given to update must return one set, modify, clear, insert, append or \
+                 extend of its lens, not {}",
+                type_name(&error.into_inner())
+            ))
+        })?;
+        let (found_for, needed_for) = (found.get().lens.root.ty, root.ty);
+        if found_for != needed_for {
+            let message = format!("the update is for {found_for:?}, not {needed_for:?}");
+            return Err(PyTypeError::new_err(message));
+        }
+        Ok(found)
     }
-    Ok(update(message, &found.lens.path.0, &mut Applier { py: function.py(), update: found })?)
+
+    pub fn apply(&self, py: Python<'_>, message: Message<'static>) -> PyResult<Message<'static>> {
+        Ok(update(message, &self.lens.path.0, &mut Applier { py, update: self })?)
+    }
 }
 
 impl Lens {
@@ -122,6 +126,16 @@ impl Lens {
         }
     }
 
+    /// The repeated field in focus.
+    fn list(&self, needed_by: &str) -> PyResult<&'static Member> {
+        let member = self.container(needed_by)?;
+        if member.field.is_map() {
+            let message = format!("{} is a map: use [key].set(value)", self.place());
+            return Err(PyTypeError::new_err(message));
+        }
+        Ok(member)
+    }
+
     /// Whether `value` is what the focus reads as when it is unset.
     fn is_default(&self, value: &Value) -> bool {
         let (Focus::Field(member) | Focus::Element(member)) = self.focus else { return false };
@@ -170,19 +184,26 @@ impl Lens {
 
 #[pymethods]
 impl Lens {
-    /// A shortcut: Python reaches `__getattr__` only by raising an error, which is slow.
+    /// Python reaches `__getattr__` only by raising an error, which is slow. A field also goes before
+    /// a method of the same name, which is then one that only a repeated field has a use for.
     fn __getattribute__<'py>(
         this: &Bound<'py, Self>,
         name: &Bound<'py, PyString>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let lens = this.get();
+        let (py, lens) = (this.py(), this.get());
         let class = match lens.focus {
             Focus::Root => Some(lens.root),
             Focus::Field(member) if !member.field.is_singular() => None,
-            Focus::Field(member) | Focus::Element(member) => member.known_child(),
+            Focus::Field(member) | Focus::Element(member) => {
+                member.field.element().kind.message().map(|ty| member.child(py, ty)).transpose()?
+            }
         };
-        match class.and_then(|class| class.attribute_at(name.as_ptr().addr())) {
-            Some(member) => lens.field(member)?.into_bound_py_any(this.py()),
+        let find = |class: &'static Class| {
+            let by_text = || class.attributes().find(|member| name == member.name.as_str());
+            class.attribute_at(name.as_ptr().addr()).or_else(|| (name == "insert").then(by_text)?)
+        };
+        match class.and_then(find) {
+            Some(member) => lens.field(member)?.into_bound_py_any(py),
             None => raw::plain_attribute(this, name),
         }
     }
@@ -252,14 +273,14 @@ impl Lens {
     /// Add an element to a repeated field.
     #[pyo3(signature = (value, /))]
     fn append(&self, value: Bound<'_, PyAny>) -> PyResult<Update> {
-        let member = self.container("append")?;
-        if let Shape::Map { .. } = member.field.shape {
-            return Err(PyTypeError::new_err(format!(
-                "{} is a map: use [key].set(value)",
-                self.place()
-            )));
-        }
-        Ok(self.ending(Action::Extend(Reader::new(member).elements(&[value])?)))
+        Ok(self.ending(Action::Extend(Reader::new(self.list("append")?).elements(&[value])?)))
+    }
+
+    /// Add an element to a repeated field, before the one at `index`, as `list.insert` does.
+    #[pyo3(signature = (index, value, /))]
+    fn insert(&self, index: isize, value: &Bound<'_, PyAny>) -> PyResult<Update> {
+        let member = self.list("insert")?;
+        Ok(self.ending(Action::Insert(member.field, index, Reader::new(member).element(value)?)))
     }
 
     /// Add an iterable's elements to a repeated field, or a mapping's entries to a map.
@@ -302,6 +323,14 @@ impl Change<'static> for Applier<'_, '_> {
             (Action::Extend(more), Some(mut value)) => {
                 value.extend(more.clone());
                 value
+            }
+            (Action::Insert(field, index, element), old) => {
+                let mut list = old.unwrap_or_else(|| Value::unset(field));
+                let len = list.elements(field.kind).remaining();
+                let at =
+                    if *index < 0 { len.saturating_add_signed(*index) } else { *index as usize };
+                list.insert(field.kind, at.min(len), element.clone());
+                list
             }
             (Action::Modify(function), old) => {
                 lens.read(&function.bind(self.py).call1((lens.show(self.py, old)?,))?)?

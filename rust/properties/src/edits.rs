@@ -39,7 +39,11 @@ pub fn check<'a>(message: &Message<'a>, other: &Message<'a>, choices: &mut Choic
             Some(value) => level.set(field, value),
             None => _ = level.take(field),
         }
-        agree(lens::update(message, &[Segment::Field(field)], &mut new), level.snapshot(), "lens");
+        agree(
+            lens::update(message.clone(), &[Segment::Field(field)], &mut new),
+            level.snapshot(),
+            "lens",
+        );
     }
 }
 

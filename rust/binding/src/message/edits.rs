@@ -9,8 +9,9 @@ use crate::builder::Builder;
 use crate::class::Class;
 use crate::edit::Assignments;
 use crate::errors::{OrRaise, Raised};
+use crate::lens::Update;
 use crate::work::{detach_if_large, paced_list};
-use crate::{PyMessage, lens, unknown};
+use crate::{PyMessage, unknown};
 
 impl Class {
     /// The constructor.
@@ -51,7 +52,7 @@ impl PyMessage {
     ) -> PyResult<Bound<'py, Self>> {
         let mut draft = self.draft(py)?;
         edit(&mut draft)?;
-        self.class().wrap(py, draft.snapshot().or_raise()?)
+        self.class().wrap(py, draft.finish().or_raise()?)
     }
 }
 
@@ -115,8 +116,8 @@ impl PyMessage {
     #[pyo3(signature = (*functions))]
     fn update<'py>(&self, functions: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, Self>> {
         let (py, class) = (functions.py(), self.class());
-        let apply = |message, function| lens::apply(class, &message, &function);
-        class.wrap(py, functions.iter().try_fold(self.share(py), apply)?)
+        let apply = |message, function| Update::of(class, function)?.get().apply(py, message);
+        class.wrap(py, functions.as_slice().iter().try_fold(self.share(py), apply)?)
     }
 
     /// Every message of a type in this one, itself included, parents first. It enters no `Any`.

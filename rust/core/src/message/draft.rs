@@ -75,6 +75,18 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// [`Self::snapshot`] for a draft that is done with.
+    #[inline(always)]
+    pub fn finish(mut self) -> Result<Message<'a>> {
+        match self.level {
+            Some(_) => {
+                let empty = Level::new(self.ty);
+                Message::new(std::mem::replace(self.level(), empty))
+            }
+            None => self.snapshot(),
+        }
+    }
+
     #[inline]
     pub fn set(&mut self, field: &'static Field, value: Value<'a>) {
         if !self.try_set(field, &value) {
@@ -247,14 +259,11 @@ impl<'a> From<Level<'a>> for Draft<'a> {
 /// The levels that an element adds, if it is small enough to copy.
 #[inline(always)]
 fn depth_of_element(element: &Value) -> Option<usize> {
-    match element {
-        Value::Message(message) => (message.size() <= SMALL).then_some(message.depth + 1),
-        _ => (element.bytes().len() <= SMALL).then_some(0),
-    }
+    let (size, depth) = element.extent();
+    (size <= SMALL).then_some(depth)
 }
 
 fn depth_if_small(field: &Field, value: &Value) -> Option<usize> {
-    let entry = usize::from(matches!(field.shape, Shape::Map { .. }));
-    let depth = || entry + value.messages().map(|child| child.depth + 1).max().unwrap_or(0);
+    let depth = || usize::from(field.is_map()) + value.depth();
     (encode::field_size(field, value) <= SMALL).then(depth)
 }

@@ -1,6 +1,6 @@
 //! Protobuf's rules for writing a level. Measuring and both ways of writing follow them as sinks.
 
-use super::{Level, Map, Message, Packed, Value};
+use super::{Level, List, Map, Message, Packed, Value};
 use crate::wire::{self, BufMut, Payload, WireType, message_set};
 use crate::{Field, Kind, Shape};
 
@@ -20,6 +20,11 @@ pub(super) trait Sink: Sized {
     #[inline]
     fn unknown(&mut self, encoded: &[u8]) {
         self.raw(encoded);
+    }
+
+    #[inline]
+    fn list(&mut self, field: &Field, list: &List) {
+        list.iter().for_each(|value| element(field, value, self));
     }
 
     #[inline]
@@ -54,7 +59,7 @@ fn container(field: &Field, value: &Value, sink: &mut impl Sink) {
         (Value::Packed(packed), _) if field.packed => {
             sink.delimited(field.number, packed.bytes().len(), |sink| sink.run(field.kind, packed));
         }
-        (Value::List(list), _) => list.iter().for_each(|value| element(field, value, sink)),
+        (Value::List(list), _) => sink.list(field, list),
         _ => value.elements(field.kind).for_each(|value| element(field, &value, sink)),
     }
 }
@@ -169,6 +174,14 @@ impl Sink for Size {
     #[inline(always)]
     fn message(&mut self, message: &Message) {
         self.0 += message.size();
+    }
+
+    #[inline]
+    fn list(&mut self, field: &Field, list: &List) {
+        let totals = list.totals();
+        let (keys, prefixes) = if field.is_group() { (2, 0) } else { (1, totals.prefixes) };
+        self.0 +=
+            keys * wire::key_len(field.number) * list.len() + prefixes as usize + totals.bytes;
     }
 }
 

@@ -4,7 +4,7 @@ use super::canonical::canonical_unknown;
 use super::flat::{Flat, Item};
 use super::{Message, Numbers, Value};
 use crate::interrupt::Ticker;
-use crate::{Chunk, Field, MAX_DEPTH, MessageType, Result, Shape};
+use crate::{Chunk, Field, MAX_DEPTH, MessageType, Result};
 
 impl Message<'_> {
     /// It fails only by an interrupt, or for lack of memory.
@@ -52,7 +52,7 @@ impl Comparison {
     #[inline]
     fn items(&mut self, field: &Field, a: &[Item], b: &[Item]) -> bool {
         let child = field.element().kind.message();
-        let is_map = matches!(field.shape, Shape::Map { .. });
+        let is_map = field.is_map();
         let mut same = |at: usize, a: &Item, b: &Item| match child {
             Some(ty) if !is_map || at % 2 == 1 => self.encoded(ty, a.bytes, b.bytes),
             _ => a.number == b.number && same_bytes(a.bytes, b.bytes),

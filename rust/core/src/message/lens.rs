@@ -1,9 +1,9 @@
 //! Edits at the end of a path. Only the levels on the path are decoded and rebuilt.
 
 use super::path::Segment;
-use super::{Draft, Message, Value};
+use super::{Draft, Message, Packed, Value};
 use crate::interrupt::Ticker;
-use crate::{Error, Field, Shape};
+use crate::{Chunk, Error, Field, Shape};
 
 /// What to do at the end of a path.
 pub trait Change<'a> {
@@ -23,13 +23,13 @@ pub trait Change<'a> {
 /// An unset parent starts from its default, and stays unset if nothing below it changes. Shadowed
 /// data on the path is dropped, so an old value cannot outlive its replacement.
 pub fn update<'a, C: Change<'a>>(
-    message: &Message<'a>,
+    message: Message<'a>,
     path: &[Segment<'a>],
     change: &mut C,
 ) -> Result<Message<'a>, C::Error> {
-    let mut root = Some(Value::Message(message.clone()));
+    let (ty, mut root) = (message.ty(), Some(Value::Message(message)));
     Updater { change, ticker: Ticker::default() }.value(&mut root, None, path)?;
-    Ok(root.as_ref().and_then(Value::message).map_or(Message::empty(message.ty()), Message::clone))
+    Ok(if let Some(Value::Message(updated)) = root { updated } else { Message::empty(ty) })
 }
 
 struct Updater<'c, C> {
@@ -73,7 +73,8 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
     ) -> Result<bool, C::Error> {
         let empty = Message::empty(field.owner);
         let message = parent.as_ref().and_then(Value::message).unwrap_or(&empty);
-        self.ticker.tick(message.size())?;
+        // A built level is not read again, however much lies below it.
+        self.ticker.tick(message.as_bytes().map_or(0, <[u8]>::len))?;
         if let ([], Some(new)) = (rest, self.change.constant())
             && let Some(mut draft) = Draft::copy_of(message)
         {
@@ -83,7 +84,7 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
                 None if draft.clear(field) => {}
                 None => return Ok(false),
             }
-            *parent = Some(Value::Message(draft.snapshot()?));
+            *parent = Some(Value::Message(draft.finish()?));
             return Ok(true);
         }
         let mut level = message.to_level()?;
@@ -105,54 +106,59 @@ impl<'a, C: Change<'a>> Updater<'_, C> {
         step: &Segment<'a>,
         rest: &[Segment<'a>],
     ) -> Result<bool, C::Error> {
-        if field.kind.is_number() {
-            let numbers = list.elements(field.kind).map(|number| number.into_owned());
-            let mut unpacked = Vec::new();
-            unpacked
-                .try_reserve_exact(list.elements(field.kind).remaining())
-                .map_err(Error::from)?;
-            for number in numbers {
-                unpacked.push(number);
-                self.ticker.tick(0)?;
+        match (list, step) {
+            (list, Segment::Index(index)) => self.element(list, field, *index, rest),
+            (Value::Packed(packed), _) => {
+                let old = std::mem::replace(packed, Packed::new(Chunk::EMPTY));
+                for number in old.numbers(field.kind) {
+                    let mut slot = Some(Value::Number(number));
+                    self.value(&mut slot, None, rest)?;
+                    slot.iter().for_each(|new| packed.push(field.kind, new.number()));
+                }
+                Ok(!old.bytes().is_empty())
             }
-            let changed = self.listed(&mut unpacked, field, step, rest)?;
-            *list = Value::unset(field);
-            unpacked.into_iter().for_each(|number| list.push(field.kind, number));
-            return Ok(changed);
+            (Value::List(list), _) => {
+                let (list, mut changed, mut kept) = (list.thaw(), false, 0);
+                for at in 0..list.len() {
+                    let mut slot = Some(std::mem::replace(&mut list[at], Value::Number(0)));
+                    changed |= self.value(&mut slot, None, rest)?;
+                    if let Some(element) = slot {
+                        list[kept] = element;
+                        kept += 1;
+                    }
+                }
+                list.truncate(kept);
+                Ok(changed)
+            }
+            _ => Ok(false),
         }
-        let Value::List(list) = list else { return Ok(false) };
-        self.listed(list.make_mut(), field, step, rest)
     }
 
-    fn listed(
+    fn element(
         &mut self,
-        list: &mut Vec<Value<'a>>,
+        list: &mut Value<'a>,
         field: &'static Field,
-        step: &Segment<'a>,
+        index: isize,
         rest: &[Segment<'a>],
     ) -> Result<bool, C::Error> {
-        let len = list.len();
-        let chosen = match *step {
-            Segment::Index(index) => {
-                let at =
-                    if index < 0 { len.checked_add_signed(index) } else { Some(index as usize) };
-                let at = at
-                    .filter(|at| *at < len)
-                    .ok_or_else(|| self.change.index_error(field, index, len))?;
-                at..at + 1
-            }
-            _ => 0..len,
+        let len = list.elements(field.kind).remaining();
+        let at = if index < 0 { len.checked_add_signed(index) } else { Some(index as usize) };
+        let at = at.filter(|at| *at < len);
+        let at = at.ok_or_else(|| self.change.index_error(field, index, len))?;
+        let mut slot = match list {
+            Value::Packed(packed) => packed.get(field.kind, at).map(Value::Number),
+            Value::List(list) => list.get(at).cloned(),
+            _ => None,
         };
-        let (mut changed, mut kept) = (false, chosen.start);
-        for at in chosen.clone() {
-            let mut slot = Some(std::mem::replace(&mut list[at], Value::Number(0)));
-            changed |= self.value(&mut slot, None, rest)?;
-            if let Some(element) = slot {
-                list[kept] = element;
-                kept += 1;
+        let changed = self.value(&mut slot, None, rest)?;
+        match list {
+            _ if !changed => {}
+            Value::Packed(packed) => {
+                packed.splice(field.kind, at..at + 1, slot.map(|new| new.number()))
             }
+            Value::List(list) => list.replace(at, slot),
+            _ => {}
         }
-        list.drain(kept..chosen.end);
         Ok(changed)
     }
 

@@ -158,19 +158,13 @@ impl<'a> Level<'a> {
         }
     }
 
-    /// The levels below this one, given those below each child.
+    /// The levels below this one, given those that the messages in a value add.
     #[inline]
-    pub(super) fn depth(
-        &self,
-        below: impl Fn(&Message<'a>) -> Result<usize> + Copy,
-    ) -> Result<usize> {
+    pub(super) fn depth(&self, added: impl Fn(&Value<'a>) -> Result<usize>) -> Result<usize> {
         let mut depth = if self.unknown.is_empty() { 0 } else { group_depth(&self.unknown) };
-        for (field, value) in self.fields.iter().filter(|(field, _)| field.kind.message().is_some())
-        {
-            let entry = usize::from(matches!(field.shape, Shape::Map { .. }));
-            depth = depth.max(entry);
-            for child in value.messages() {
-                depth = depth.max(entry + 1 + below(child)?);
+        for (field, value) in &self.fields {
+            if field.kind.message().is_some() {
+                depth = depth.max(usize::from(field.is_map()) + added(value)?);
             }
         }
         Ok(depth)

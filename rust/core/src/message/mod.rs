@@ -8,6 +8,7 @@ mod equal;
 pub mod flat;
 pub mod lens;
 mod level;
+mod list;
 mod map;
 mod map_view;
 mod number_view;
@@ -16,16 +17,19 @@ mod outline;
 mod packed;
 pub mod path;
 mod read;
+mod rope;
 mod shared;
 mod value;
 pub mod walk;
 
 use std::borrow::Cow;
-use std::sync::Arc;
+
+use triomphe::Arc;
 
 pub use canonical::canonical_unknown;
 pub use draft::Draft;
 pub use level::Level;
+pub use list::{List, ListIter};
 pub use map::Map;
 pub use map_view::MapView;
 pub use number_view::NumberView;
@@ -96,7 +100,19 @@ impl<'a> Message<'a> {
     /// Freezes a level. Every constructor and every edit ends here.
     #[inline]
     pub fn new(mut level: Level<'a>) -> Result<Self> {
-        level.snapshot()
+        for (_, value) in &mut level.fields {
+            match value {
+                // A list this long is seldom in a small message, and is then summed only once.
+                Value::List(list) if list.len() > SMALL / 16 => _ = list.freeze(),
+                _ => {}
+            }
+        }
+        let (size, depth) = level.measure()?;
+        if size <= SMALL {
+            return Ok(level.flatten(size, depth));
+        }
+        level.share();
+        Ok(Self { ty: level.ty(), depth, body: Body::Built(Arc::new(Built { level, size })) })
     }
 
     #[inline]
@@ -251,7 +267,7 @@ impl<'a> Message<'a> {
             Ok(chunks) => {
                 chunks.iter().try_fold(0, |most, chunk| Ok(most.max(check(self.ty, chunk)?.into())))
             }
-            Err(level) => level.depth(Self::exact_depth),
+            Err(level) => level.exact_depth(),
         }
     }
 }
@@ -259,13 +275,8 @@ impl<'a> Message<'a> {
 impl<'a> Level<'a> {
     /// The level as it now stands. Later edits copy the containers that they share with it.
     pub fn snapshot(&mut self) -> Result<Message<'a>> {
-        let (size, depth) = self.measure()?;
-        if size <= SMALL {
-            return Ok(self.flatten(size, depth));
-        }
         self.share();
-        let body = Body::Built(Arc::new(Built { level: self.clone(), size }));
-        Ok(Message { ty: self.ty(), depth, body })
+        Message::new(self.clone())
     }
 
     /// The encoded size and a bound on the depth, if both are within their limits.
@@ -275,11 +286,16 @@ impl<'a> Level<'a> {
         if size > MAX_SIZE {
             return Err(Error::TooLarge);
         }
-        let mut depth = self.depth(|child| Ok(child.depth))?;
+        let mut depth = self.depth(|value| Ok(value.depth()))?;
         if depth > MAX_DEPTH {
-            depth = self.depth(Message::exact_depth)?;
+            depth = self.exact_depth()?;
         }
         if depth > MAX_DEPTH { Err(Error::TooDeep) } else { Ok((size, depth)) }
+    }
+
+    fn exact_depth(&self) -> Result<usize> {
+        let deeper = |most: usize, child: &Message| Ok(most.max(1 + child.exact_depth()?));
+        self.depth(|value| value.messages().try_fold(0, deeper))
     }
 
     #[inline]

@@ -1,5 +1,7 @@
 //! Repeated numbers. They stay in their packed encoding, so a large run is never copied to be read.
 
+use std::ops::Range;
+
 use super::Shared;
 use crate::wire::{Buf, WireType, varints};
 use crate::{Chunk, Kind};
@@ -54,6 +56,28 @@ impl<'a> Packed<'a> {
 
     pub fn extend_run(&mut self, run: &[u8]) {
         self.bytes_mut().extend_from_slice(run);
+    }
+
+    /// The number at `at`.
+    pub(super) fn get(&self, kind: Kind, at: usize) -> Option<u64> {
+        Numbers::new(kind, &self.bytes()[self.offset(kind, at)..]).next()
+    }
+
+    /// Puts `new` in the place of some numbers.
+    pub(super) fn splice(&mut self, kind: Kind, old: Range<usize>, new: Option<u64>) {
+        let (old, mut bytes) =
+            (self.offset(kind, old.start)..self.offset(kind, old.end), Vec::new());
+        new.into_iter().for_each(|number| kind.encode(number).put_value(&mut bytes));
+        self.bytes_mut().splice(old, bytes);
+    }
+
+    fn offset(&self, kind: Kind, at: usize) -> usize {
+        let run = self.bytes();
+        if kind.wire_type() != WireType::Varint || at == 0 {
+            return run.len().min(at.saturating_mul(kind.width()));
+        }
+        let mut ends = (1..).zip(run).filter(|(_, byte)| **byte < 0x80);
+        ends.nth(at - 1).map_or(run.len(), |(end, _)| end)
     }
 
     pub(super) fn share(&mut self) {

@@ -1,7 +1,8 @@
 //! Copy-on-write storage for the containers in a level.
 
 use std::ops::Deref;
-use std::sync::Arc;
+
+use triomphe::Arc;
 
 /// A value that is plainly owned while it is being filled, and counted once frozen.
 #[derive(Clone)]

@@ -1,9 +1,10 @@
 //! The value of a field.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use super::{Body, Map, Message, Numbers, Packed, Shared};
+use triomphe::Arc;
+
+use super::{Body, List, ListIter, Map, Message, Numbers, Packed, Shared};
 use crate::interrupt::STEPS;
 use crate::{Chunk, Field, Kind, Result, Shape};
 
@@ -19,7 +20,7 @@ pub enum Value<'a> {
     /// Repeated numbers.
     Packed(Packed<'a>),
     /// Repeated strings, bytes or messages.
-    List(Shared<Vec<Value<'a>>>),
+    List(List<'a>),
     Map(Shared<Map<'a>>),
 }
 
@@ -30,7 +31,7 @@ impl<'a> Value<'a> {
         match field.shape {
             Shape::Singular => field.default_value(),
             Shape::Repeated if field.kind.is_number() => Self::Packed(Packed::new(Chunk::EMPTY)),
-            Shape::Repeated => Self::List(Shared::default()),
+            Shape::Repeated => Self::List(Vec::new().into()),
             Shape::Map { .. } => Self::Map(Shared::default()),
         }
     }
@@ -62,15 +63,45 @@ impl<'a> Value<'a> {
         match self {
             Self::Packed(packed) => Elements::Numbers(packed.numbers(kind)),
             Self::List(list) => Elements::Values(list.iter()),
-            single => Elements::Values(std::slice::from_ref(single).iter()),
+            single => Elements::Values(ListIter::of(std::slice::from_ref(single))),
         }
     }
 
     /// The messages that the value holds directly, as itself, as elements or as a map's values.
     #[inline]
     pub fn messages(&self) -> impl Iterator<Item = &Message<'a>> {
-        let list = if let Self::List(list) = self { list } else { std::slice::from_ref(self) };
-        list.iter().chain(self.entries().iter().map(|entry| &entry.1)).filter_map(Self::message)
+        let list = match self {
+            Self::List(list) => list.iter(),
+            _ => ListIter::of(std::slice::from_ref(self)),
+        };
+        list.chain(self.entries().iter().map(|entry| &entry.1)).filter_map(Self::message)
+    }
+
+    /// An element's own bytes, and a bound on the levels that it adds.
+    #[inline(always)]
+    pub(super) fn extent(&self) -> (usize, usize) {
+        self.message().map_or((self.bytes().len(), 0), |child| (child.size(), child.depth + 1))
+    }
+
+    /// A bound on the levels that the value's messages add.
+    #[inline]
+    pub(super) fn depth(&self) -> usize {
+        match self {
+            Self::List(list) => list.totals().depth as usize,
+            Self::Map(map) => {
+                map.entries().iter().map(|entry| entry.1.extent().1).max().unwrap_or(0)
+            }
+            _ => self.extent().1,
+        }
+    }
+
+    /// Puts an element before the one at `at`, which is at most a repeated field's length.
+    pub fn insert(&mut self, kind: Kind, at: usize, element: Self) {
+        match self {
+            Self::Packed(packed) => packed.splice(kind, at..at, Some(element.number())),
+            Self::List(list) => list.insert(at, element),
+            _ => {}
+        }
     }
 
     /// Appends an element to a repeated field's value.
@@ -78,7 +109,7 @@ impl<'a> Value<'a> {
     pub fn push(&mut self, kind: Kind, element: Self) {
         match self {
             Self::Packed(packed) => packed.push(kind, element.number()),
-            Self::List(list) => list.make_mut().push(element),
+            Self::List(list) => list.push(element),
             _ => {}
         }
     }
@@ -88,7 +119,12 @@ impl<'a> Value<'a> {
         match (self, other) {
             (this, other) if this.is_blank() => *this = other,
             (Self::Packed(packed), Self::Packed(more)) => packed.extend_run(more.bytes()),
-            (Self::List(list), Self::List(mut more)) => list.make_mut().append(more.make_mut()),
+            (Self::List(list), Self::List(mut more)) if more.len() >= list.len() => {
+                list.thaw().append(more.thaw());
+            }
+            (Self::List(list), Self::List(more)) => {
+                more.iter().for_each(|one| list.push(one.clone()))
+            }
             (Self::Map(map), Self::Map(more)) => {
                 let map = map.make_mut();
                 more.entries().iter().cloned().for_each(|(key, value)| _ = map.insert(key, value));
@@ -113,7 +149,7 @@ impl<'a> Value<'a> {
     /// Lets a long container take the elements that can come before the next poll.
     pub fn make_room(&mut self) -> Result<()> {
         match self {
-            Self::List(list) if list.len() >= STEPS => Ok(list.make_mut().try_reserve(STEPS)?),
+            Self::List(list) if list.len() >= STEPS => list.try_reserve(STEPS),
             Self::Map(map) if map.entries().len() >= STEPS => map.make_mut().try_reserve(STEPS),
             Self::Message(Message { body: Body::Pieces(pieces), .. }) => {
                 let chunks = &mut Arc::make_mut(pieces).chunks;
@@ -126,7 +162,7 @@ impl<'a> Value<'a> {
     pub(super) fn share(&mut self) {
         match self {
             Self::Packed(packed) => packed.share(),
-            Self::List(list) => list.share(),
+            Self::List(list) => _ = list.freeze(),
             Self::Map(map) => map.share(),
             _ => {}
         }
@@ -136,7 +172,7 @@ impl<'a> Value<'a> {
 /// See [`Value::elements`].
 pub enum Elements<'v, 'a> {
     Numbers(Numbers<'v>),
-    Values(std::slice::Iter<'v, Value<'a>>),
+    Values(ListIter<'v, 'a>),
 }
 
 impl Elements<'_, '_> {

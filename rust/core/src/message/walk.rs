@@ -140,9 +140,7 @@ impl<'a, E: From<Error>> Rewriter<'_, 'a, E> {
         };
         match value {
             Value::Message(child) => Ok(self.message(child)?.map(|new| *child = new).is_some()),
-            Value::List(list) => {
-                list.make_mut().iter_mut().try_fold(false, |c, v| fold(c, v, self))
-            }
+            Value::List(list) => list.thaw().iter_mut().try_fold(false, |c, v| fold(c, v, self)),
             Value::Map(map) => map.make_mut().values_mut().try_fold(false, |c, v| fold(c, v, self)),
             _ => Ok(false),
         }

@@ -104,6 +104,11 @@ impl Field {
     }
 
     #[inline]
+    pub fn is_map(&self) -> bool {
+        matches!(self.shape, Shape::Map { .. })
+    }
+
+    #[inline]
     pub fn is_group(&self) -> bool {
         self.wire == WireType::StartGroup
     }
