@@ -34,7 +34,7 @@ impl Builder {
             }
             None => Draft::new(class.ty),
         };
-        class.builder_subtype(py)?.instance(py, Self { class, draft: Exclusive::new(draft) })
+        class.builder_subtype(py)?.instance(py, || Self { class, draft: Exclusive::new(draft) })
     }
 
     pub fn has(&self, py: Python<'_>, member: &Member) -> PyResult<bool> {

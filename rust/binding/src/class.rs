@@ -164,7 +164,7 @@ impl Class {
         py: Python<'py>,
         message: Message<'static>,
     ) -> PyResult<Bound<'py, PyMessage>> {
-        Origin::SHARED.wrap(py, self, message)
+        Origin::SHARED.wrap(py, self, || message)
     }
 
     /// `object`, if it is a message of this class.

@@ -75,14 +75,23 @@ pub fn delimited<'a>(buf: &mut &'a [u8]) -> Result<&'a [u8], Fault> {
     buf.split_off(..usize::try_from(len).unwrap_or(usize::MAX)).ok_or(Fault::Truncated)
 }
 
+/// Reads four bytes if that is what `wire` calls for, and else eight.
+#[inline(always)]
+pub fn fixed(wire: WireType, buf: &mut &[u8]) -> Result<Payload<'static>, Fault> {
+    match wire {
+        WireType::ThirtyTwoBit => buf.try_get_u32_le().map(Payload::Fixed32),
+        _ => buf.try_get_u64_le().map(Payload::Fixed64),
+    }
+    .or(Err(Fault::Truncated))
+}
+
 /// Reads the value that follows a key.
 #[inline(always)]
 pub fn payload<'a>(number: u32, wire: WireType, buf: &mut &'a [u8]) -> Result<Payload<'a>, Fault> {
     Ok(match wire {
         WireType::LengthDelimited => Payload::Delimited(delimited(buf)?),
         WireType::Varint => Payload::Varint(varint(buf)?),
-        WireType::ThirtyTwoBit => Payload::Fixed32(buf.try_get_u32_le().or(Err(Fault::Truncated))?),
-        WireType::SixtyFourBit => Payload::Fixed64(buf.try_get_u64_le().or(Err(Fault::Truncated))?),
+        WireType::ThirtyTwoBit | WireType::SixtyFourBit => fixed(wire, buf)?,
         WireType::StartGroup => {
             let found = group(number, buf, MAX_DEPTH)?;
             *buf = found.rest;

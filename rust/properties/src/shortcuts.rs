@@ -1,7 +1,7 @@
 //! Every quick way to read or walk a message gives what its levels give.
 
 use tfproto_core::message::flat::{Flat, Item};
-use tfproto_core::message::{Datum, FieldRecords, MapView, NumberView, Spot};
+use tfproto_core::message::{Datum, MapView, NumberView, Spot};
 use tfproto_core::{Chunk, Error, Field, Kind, Level, MAX_DEPTH, Message, Shape, Value};
 
 use crate::binary::check_value;
@@ -63,32 +63,31 @@ fn check_level(message: &Message) {
         assert!(agrees(from_items(field, flat.get(field)).get(field)), "flat {field:?}");
         let spot = spots[field.index];
         assert_eq!(spot != Spot::UNSET, level.get(field).is_some(), "presence of {field:?}");
-        if let Some(found) = message.records(field, spot).and_then(|found| in_place(field, &found))
-        {
+        if let Some(found) = in_place(message, field, spot) {
             assert!(agrees(found.get(field)), "outline {field:?}");
         }
     }
 }
 
-fn in_place<'a>(field: &'static Field, records: &FieldRecords<'_, 'a>) -> Option<Level<'a>> {
+fn in_place<'a>(message: &Message<'a>, field: &'static Field, spot: Spot) -> Option<Level<'a>> {
     let mut level = Level::new(field.owner);
+    let value_of = |kind, Datum { number, bytes }| match kind {
+        Kind::Message(ty) => Value::Message(message.child(ty, bytes)),
+        Kind::String | Kind::Bytes => Value::Bytes(message.part(bytes)),
+        _ => Value::Number(number),
+    };
     match (field.shape, field.kind) {
-        (Shape::Map { key, .. }, _) => {
-            let view = MapView::new(records, || ()).unwrap()?;
+        (Shape::Singular, kind) => level.set(field, value_of(kind, message.datum_at(kind, spot)?)),
+        (Shape::Map { key, value }, _) => {
+            let view = MapView::new(message, field, spot, || ()).unwrap()?;
             for row in view.rows() {
-                let Datum { number, bytes } = view.key(row);
                 let live = view.value(view.find(view.key(row)).unwrap().unwrap());
-                match key.kind.is_number() {
-                    true => level.put(field, Value::Number(number), live),
-                    false => level.put(field, Value::Bytes(records.chunk(bytes)), live),
-                };
+                level.put(field, value_of(key.kind, view.key(row)), value_of(value.kind, live));
             }
         }
-        (Shape::Singular, kind) if kind.is_number() => {
-            level.set(field, Value::Number(records.first().number));
-        }
         (_, kind) if kind.is_number() => {
-            let view = NumberView::new(kind, records.chunk(records.first().bytes));
+            let view =
+                NumberView::new(kind, message.part(message.datum_at(Kind::Bytes, spot)?.bytes));
             let mut array = Vec::new();
             view.write_array(&mut array).unwrap();
             assert_eq!(array.len(), view.len() * kind.width());
@@ -98,10 +97,11 @@ fn in_place<'a>(field: &'static Field, records: &FieldRecords<'_, 'a>) -> Option
                 level.push(field, Value::Number(number));
             }
         }
-        (_, kind) => records.each().for_each(|bytes| match kind {
-            Kind::Message(ty) => add(&mut level, field, Value::Message(records.message(ty, bytes))),
-            _ => add(&mut level, field, Value::Bytes(records.chunk(bytes))),
-        }),
+        (_, kind) => {
+            for bytes in message.records(field, spot)? {
+                level.push(field, value_of(kind, Datum { number: 0, bytes }));
+            }
+        }
     }
     Some(level)
 }

@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat};
-use tfproto_core::message::{Datum, FieldRecords, Numbers, Spot};
+use tfproto_core::message::{Datum, Numbers, Spot};
+use tfproto_core::schema::Role;
 use tfproto_core::{Chunk, Kind, Message, Shape, Value};
 
 use super::floats;
@@ -24,41 +25,76 @@ pub fn read_field<'a, 'py>(
     spot: Spot,
     origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let Some(records) = message.records(member.field, spot) else {
-        return read_value(py, member, message, origin);
-    };
-    match (member.field.shape, member.field.kind) {
-        (Shape::Singular, Kind::Message(ty)) => {
-            let child = records.message(ty, records.first().bytes);
-            Ok(origin.wrap(py, member.child(py, ty)?, child)?.into_any())
-        }
-        (Shape::Singular, _) => scalar_to_python(py, member, records.first()),
-        (Shape::Repeated, _) => read_list(py, member, &records, origin),
-        (Shape::Map { .. }, _) => read_map(py, member, &records, origin)
-            .transpose()
-            .unwrap_or_else(|| read_value(py, member, message, origin)),
+    // Each usual kind gets code of its own, with no further test of the kind.
+    macro_rules! scalar {
+        ($kind:expr) => {
+            if let Some(datum) = message.datum_at($kind, spot) {
+                return datum_to_python(py, $kind, datum);
+            }
+        };
     }
+    let field = member.field;
+    match (field.role, field.kind) {
+        (Role::Singular, Kind::String) => scalar!(Kind::String),
+        (Role::Singular, Kind::Int64) => scalar!(Kind::Int64),
+        (Role::Singular, Kind::Int32) => scalar!(Kind::Int32),
+        (Role::Singular, Kind::Double) => scalar!(Kind::Double),
+        (Role::Singular, Kind::Enum(ty)) => {
+            if let Some(datum) = message.datum_at(Kind::Int32, spot) {
+                return member.enumeration(py, ty)?.member(py, datum.number as i32);
+            }
+        }
+        (Role::Singular, Kind::Message(ty)) => {
+            if let Some(datum) = message.datum_at(Kind::Bytes, spot) {
+                let child = || message.child(ty, datum.bytes);
+                return Ok(origin.wrap(py, member.child(py, ty)?, child)?.into_any());
+            }
+        }
+        (Role::Singular, kind) => scalar!(kind),
+        (Role::Numbers, _) => {
+            if let Some(run) = message.datum_at(Kind::Bytes, spot) {
+                return run_to_python(py, member, || message.part(run.bytes), origin);
+            }
+        }
+        (Role::List, _) => return read_list(py, member, message, spot, origin),
+        (Role::Map, _) => return read_map(py, member, message, spot, origin),
+    }
+    read_value(py, member, message, origin)
 }
 
 #[inline(never)]
 fn read_list<'a, 'py>(
     py: Python<'py>,
     member: &'static Member,
-    records: &FieldRecords<'_, 'a>,
+    message: &Message<'a>,
+    spot: Spot,
     origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let each = records.each();
+    let Some(each) = message.records(member.field, spot) else {
+        return read_value(py, member, message, origin);
+    };
     match member.field.kind {
         Kind::Message(ty) => {
             let class = member.child(py, ty)?;
-            let wrap = |bytes| Ok(origin.wrap(py, class, records.message(ty, bytes))?.into_any());
-            raw::frozen_tuple(py, each.len(), each, wrap)
+            raw::frozen_tuple(
+                py,
+                each.len(),
+                each,
+                #[inline(always)]
+                |bytes| {
+                    Ok(origin
+                        .wrap(
+                            py,
+                            class,
+                            #[inline(always)]
+                            || message.child(ty, bytes),
+                        )?
+                        .into_any())
+                },
+            )
         }
         Kind::String => raw::frozen_tuple(py, each.len(), each, |text| raw::string(py, text)),
-        Kind::Bytes => {
-            raw::frozen_tuple(py, each.len(), each, |data| Ok(raw::bytes(py, data)?.into_any()))
-        }
-        _ => run_to_python(py, member, records.chunk(records.first().bytes), origin),
+        _ => raw::frozen_tuple(py, each.len(), each, |data| Ok(raw::bytes(py, data)?.into_any())),
     }
 }
 
@@ -66,10 +102,14 @@ fn read_list<'a, 'py>(
 fn read_map<'a, 'py>(
     py: Python<'py>,
     member: &'static Member,
-    records: &FieldRecords<'_, 'a>,
+    message: &Message<'a>,
+    spot: Spot,
     origin: Origin<'a>,
-) -> PyResult<Option<Bound<'py, PyAny>>> {
-    origin.map(py, member, records)
+) -> PyResult<Bound<'py, PyAny>> {
+    match origin.map(py, member, message, spot)? {
+        Some(map) => Ok(map),
+        None => read_value(py, member, message, origin),
+    }
 }
 
 /// A field of a message that was built, or one whose records have to be merged.
@@ -97,7 +137,7 @@ pub fn to_python<'a, 'py>(
     let Some(value) = value else { return unset(py, member) };
     match (member.field.shape, value) {
         (Shape::Singular, _) => element_to_python(py, member, value.clone(), origin),
-        (_, Value::Packed(packed)) => run_to_python(py, member, packed.to_chunk(), origin),
+        (_, Value::Packed(packed)) => run_to_python(py, member, || packed.to_chunk(), origin),
         (Shape::Repeated, _) => {
             let elements = value.elements(member.field.kind);
             raw::frozen_tuple(py, elements.remaining(), elements, |element| {
@@ -136,11 +176,12 @@ pub fn unset<'py>(py: Python<'py>, member: &'static Member) -> PyResult<Bound<'p
 fn run_to_python<'a, 'py>(
     py: Python<'py>,
     member: &Member,
-    run: Chunk<'a>,
+    run: impl FnOnce() -> Chunk<'a>,
     origin: Origin<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let kind = member.field.kind;
     let Kind::Enum(ty) = kind else { return origin.numbers(py, kind, run) };
+    let run = run();
     let (class, numbers) = (member.enumeration(py, ty)?, Numbers::new(kind, &run));
     raw::frozen_tuple(py, numbers.remaining(), numbers, |number| class.member(py, number as i32))
 }
@@ -155,7 +196,7 @@ pub fn element_to_python<'a, 'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     match value {
         Value::Message(message) => {
-            Ok(origin.wrap(py, member.child(py, message.ty())?, message)?.into_any())
+            Ok(origin.wrap(py, member.child(py, message.ty())?, || message)?.into_any())
         }
         _ => scalar_to_python(py, member, value.datum()),
     }

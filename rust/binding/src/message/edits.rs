@@ -126,7 +126,7 @@ impl PyMessage {
         let (py, target) = (type_.py(), Class::from_python(type_)?);
         self.with_origin(|message, origin| {
             let found = detach_if_large(py, message.size(), || message.find_all(target.ty));
-            paced_list(py, found.or_raise()?, |found| origin.wrap(py, target, found))?.try_iter()
+            paced_list(py, found.or_raise()?, |found| origin.wrap(py, target, || found))?.try_iter()
         })
     }
 

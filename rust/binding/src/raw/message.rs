@@ -39,12 +39,18 @@ impl<'a> Origin<'a> {
         self,
         py: Python<'py>,
         class: &'static Class,
-        message: Message<'a>,
+        message: impl FnOnce() -> Message<'a>,
     ) -> PyResult<Bound<'py, PyMessage>> {
-        let (subtype, is_outlined) = (class.subtype(py)?, AtomicBool::new(false));
-        // SAFETY: the message is stored beside its pin.
-        let message = unsafe { transmute::<Message<'a>, Message<'static>>(message) };
-        subtype.instance(py, PyMessage { message, pin: self.pin(py), class, is_outlined })
+        class.subtype(py)?.instance(
+            py,
+            #[inline(always)]
+            || {
+                let (pin, is_outlined) = (self.pin(py), AtomicBool::new(false));
+                // SAFETY: the message is stored beside its pin.
+                let message = unsafe { transmute::<Message<'a>, Message<'static>>(message()) };
+                PyMessage { message, pin, class, is_outlined }
+            },
+        )
     }
 }
 
@@ -59,9 +65,12 @@ impl Class {
         let py = bytes.py();
         // SAFETY: `bytes` never changes or moves, and the pin keeps it for as long as the message.
         let borrowed = unsafe { &*std::ptr::from_ref(bytes.as_bytes()) };
-        let message = Message::checked(self.ty, Chunk::borrowed(borrowed), depth);
-        let (pin, is_outlined) = (Some(Pin::new(bytes)), AtomicBool::new(false));
-        self.subtype(py)?.instance(py, PyMessage { message, pin, class: self, is_outlined })
+        self.subtype(py)?.instance(py, || PyMessage {
+            message: Message::checked(self.ty, Chunk::borrowed(borrowed), depth),
+            pin: Some(Pin::new(bytes)),
+            class: self,
+            is_outlined: AtomicBool::new(false),
+        })
     }
 }
 

@@ -106,8 +106,13 @@ impl<T: PyClass> Subtype<T> {
             .then(|| unsafe { object.cast_unchecked() })
     }
 
+    /// `value` is made after its memory, so that it is written there and not copied.
     #[inline(always)]
-    pub fn instance<'py>(&self, py: Python<'py>, value: T) -> PyResult<Bound<'py, T>> {
+    pub fn instance<'py>(
+        &self,
+        py: Python<'py>,
+        value: impl FnOnce() -> T,
+    ) -> PyResult<Bound<'py, T>> {
         let ty = self.bind(py).as_type_ptr();
         // SAFETY: the block has the type's size. The header, the value and every slot are written
         // before anything reads them.
@@ -117,8 +122,11 @@ impl<T: PyClass> Subtype<T> {
             if object.is_null() {
                 return Err(PyMemoryError::new_err(()));
             }
-            (&raw mut (*object).value).write(value);
-            object.add(1).cast::<u8>().write_bytes(0, size - size_of::<Instance<T>>());
+            (&raw mut (*object).value).write(value());
+            // Volatile, since a call of `memset` takes longer than these few stores.
+            let slots = object.add(1).cast::<Slot>();
+            let count = (size - size_of::<Instance<T>>()) / size_of::<Slot>();
+            (0..count).for_each(|at| slots.add(at).write_volatile(Slot::new()));
             Ok(Bound::from_owned_ptr(py, ffi::PyObject_Init(object.cast(), ty))
                 .cast_into_unchecked())
         }

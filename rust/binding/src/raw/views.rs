@@ -7,8 +7,8 @@ use std::sync::atomic::AtomicUsize;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tfproto_core::message::{FieldRecords, MapView, NumberView};
-use tfproto_core::{Chunk, Kind};
+use tfproto_core::message::{MapView, NumberView, Spot};
+use tfproto_core::{Chunk, Kind, Message};
 
 use super::calls::{bound, enter, enter_or};
 use super::origin::{Origin, Pin};
@@ -67,11 +67,13 @@ impl<'a> Origin<'a> {
         self,
         py: Python<'py>,
         kind: Kind,
-        run: Chunk<'a>,
+        run: impl FnOnce() -> Chunk<'a>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        // SAFETY: the run is stored beside its pin.
-        let view = NumberView::new(kind, unsafe { transmute::<Chunk<'a>, Chunk<'static>>(run) });
-        let numbers = PyNumbers { view, tuple: Slot::new(), _pin: self.pin(py) };
+        let numbers = || {
+            // SAFETY: the run is stored beside its pin.
+            let run = unsafe { transmute::<Chunk<'a>, Chunk<'static>>(run()) };
+            PyNumbers { view: NumberView::new(kind, run), tuple: Slot::new(), _pin: self.pin(py) }
+        };
         Ok(types().numbers.instance(py, numbers)?.into_any())
     }
 
@@ -81,12 +83,15 @@ impl<'a> Origin<'a> {
         self,
         py: Python<'py>,
         member: &'static Member,
-        entries: &FieldRecords<'_, 'a>,
+        message: &Message<'a>,
+        spot: Spot,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let Some(view) = MapView::new(entries, Slot::new).or_raise()? else { return Ok(None) };
+        let Some(view) = MapView::new(message, member.field, spot, Slot::new).or_raise()? else {
+            return Ok(None);
+        };
         // SAFETY: the view is stored beside its pin.
         let view = Some(unsafe { transmute::<MapView<'a, Slot>, MapView<'static, Slot>>(view) });
-        let map = PyMap { view, member, dict: Slot::new(), pin: self.pin(py) };
+        let map = || PyMap { view, member, dict: Slot::new(), pin: self.pin(py) };
         Ok(Some(types().map.instance(py, map)?.into_any()))
     }
 }
@@ -99,7 +104,7 @@ impl PyNumbers {
 
     #[inline(always)]
     pub fn iterator<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let iterator = NumbersIterator {
+        let iterator = || NumbersIterator {
             run: self.view.run().clone(),
             kind: self.view.kind(),
             position: AtomicUsize::new(0),
@@ -123,7 +128,7 @@ impl PyMap {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, dict) = (entries.py(), Slot::new());
         dict.get_or_make(py, |_| Ok(entries.into_any()))?;
-        Ok(types().map.instance(py, Self { view: None, member, dict, pin: None })?.into_any())
+        Ok(types().map.instance(py, || Self { view: None, member, dict, pin: None })?.into_any())
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use pyo3::types::{PyDict, PyString};
 use tfproto_core::message::{Datum, MapView};
 use tfproto_core::{Field, Kind, Shape};
 
-use crate::convert::{datum_to_python, element_to_python};
+use crate::convert::{datum_to_python, scalar_to_python};
 use crate::errors::OrRaise;
 use crate::raw::{self, Origin, PyMap, Slot};
 use crate::work::pace;
@@ -40,8 +40,24 @@ impl PyMap {
         origin: Origin<'a>,
         row: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let make = |_| element_to_python(py, self.member, view.value(row), origin);
-        view.kept(row).get_or_make(py, make)
+        view.kept(row).get_or_make(
+            py,
+            #[inline(always)]
+            |_| match self.member.field.element().kind {
+                Kind::Message(ty) => {
+                    let class = self.member.child(py, ty)?;
+                    Ok(origin
+                        .wrap(
+                            py,
+                            class,
+                            #[inline(always)]
+                            || view.message(row, ty),
+                        )?
+                        .into_any())
+                }
+                _ => scalar_to_python(py, self.member, view.value(row)),
+            },
+        )
     }
 
     #[inline(always)]

@@ -27,10 +27,11 @@ impl<'a> Store<'a> for Level<'a> {
         field: &'static Field,
         first: impl FnOnce() -> Value<'a>,
     ) -> Option<&mut Value<'a>> {
-        let at = self.find(field).unwrap_or_else(|at| {
+        let found = self.find(field);
+        let (Ok(at) | Err(at)) = found;
+        if found.is_err() {
             self.insert_at(at, field, first());
-            at
-        });
+        }
         Some(&mut self.fields[at].1)
     }
 
@@ -83,13 +84,22 @@ struct Decoder<'a, S> {
 
 impl<'a, S: Store<'a>> Visitor<'_> for Decoder<'a, S> {
     #[inline(always)]
-    fn value(&mut self, field: &'static Field, payload: Payload, _: usize) {
+    fn set(&mut self, field: &'static Field, payload: Payload, _: usize) {
+        let value =
+            || Value::of(field.kind, Datum::new(field.kind, payload), &self.piece, self.below);
+        self.store.slot(field, value);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, field: &'static Field, payload: Payload, _: usize) {
         let datum = Datum::new(field.kind, payload);
-        let element = || Value::of(field.kind, datum, &self.piece, self.below);
-        if field.is_singular() {
-            self.store.slot(field, element);
-        } else if let Some(list) = self.store.slot(field, || Value::unset(field)) {
-            list.push(field.kind, element());
+        match self.store.slot(field, || Value::unset(field)) {
+            Some(Value::List(list)) => list.push_with(
+                #[inline(always)]
+                || Value::of(field.kind, datum, &self.piece, self.below),
+            ),
+            Some(Value::Packed(packed)) => packed.push(field.kind, datum.number),
+            _ => {}
         }
     }
 

@@ -121,7 +121,7 @@ struct Filler<'r, 'a> {
 
 impl<'a> Filler<'_, 'a> {
     #[inline(always)]
-    fn push(&mut self, field: &'static Field, Datum { number, bytes }: Datum<'a>) {
+    fn add(&mut self, field: &'static Field, Datum { number, bytes }: Datum<'a>) {
         self.is_sorted &= self.last <= field.number;
         self.last = field.number;
         self.row.items.push(Item { field, number, bytes });
@@ -130,20 +130,25 @@ impl<'a> Filler<'_, 'a> {
 
 impl<'a> Visitor<'a> for Filler<'_, 'a> {
     #[inline(always)]
-    fn value(&mut self, field: &'static Field, payload: Payload<'a>, _: usize) {
-        self.push(field, Datum::new(field.kind, payload));
+    fn set(&mut self, field: &'static Field, payload: Payload<'a>, _: usize) {
+        self.add(field, Datum::new(field.kind, payload));
+    }
+
+    #[inline(always)]
+    fn push(&mut self, field: &'static Field, payload: Payload<'a>, _: usize) {
+        self.add(field, Datum::new(field.kind, payload));
     }
 
     #[inline(always)]
     fn run(&mut self, field: &'static Field, bytes: &'a [u8], _: usize) {
-        self.push(field, Datum { number: 0, bytes });
+        self.add(field, Datum { number: 0, bytes });
     }
 
     #[inline(always)]
     fn entry(&mut self, field: &'static Field, entry: &'a [u8], _: usize) {
         let Some([key, value]) = read::entry(field, entry) else { return self.is_live = false };
-        self.push(field, key);
-        self.push(field, value);
+        self.add(field, key);
+        self.add(field, value);
         self.is_sorted = false;
     }
 

@@ -82,6 +82,12 @@ impl<'a> List<'a> {
         }
     }
 
+    /// [`Self::push`] that makes the element in its place.
+    #[inline(always)]
+    pub(super) fn push_with(&mut self, element: impl FnOnce() -> Value<'a>) {
+        self.thaw().extend(std::iter::once_with(element));
+    }
+
     /// `at` is at most the length.
     pub fn insert(&mut self, at: usize, element: Value<'a>) {
         let (rope, totals) = self.freeze();
@@ -100,15 +106,18 @@ impl<'a> List<'a> {
     }
 
     /// The elements, for an edit of them all.
-    #[inline]
+    #[inline(always)]
     pub fn thaw(&mut self) -> &mut Vec<Value<'a>> {
         match self.0 {
             Repr::Filling(ref mut elements) => elements,
-            Repr::Frozen(..) => {
-                self.0 = Repr::Filling(self.iter().cloned().collect());
-                self.thaw()
-            }
+            Repr::Frozen(..) => self.copy_out(),
         }
+    }
+
+    #[cold]
+    fn copy_out(&mut self) -> &mut Vec<Value<'a>> {
+        self.0 = Repr::Filling(self.iter().cloned().collect());
+        self.thaw()
     }
 
     /// Lets a list that is being filled take `more` elements.

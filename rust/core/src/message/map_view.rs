@@ -8,9 +8,9 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::read::{self, Datum};
-use super::{FieldRecords, Value};
+use super::{Body, Message, Spot};
 use crate::interrupt::Ticker;
-use crate::{Chunk, Error, Field, Result, Shape};
+use crate::{Chunk, Error, Field, MessageType, Result, Shape};
 
 /// Up to this many entries, a search is quicker than a hash.
 const UNINDEXED: usize = 32;
@@ -73,12 +73,21 @@ struct Index {
 }
 
 impl<'a, T> MapView<'a, T> {
-    /// Gives `None` if an entry has to be read as a level.
-    #[inline]
-    pub fn new(records: &FieldRecords<'_, 'a>, kept: impl Fn() -> T) -> Result<Option<Self>> {
-        let FieldRecords { field, source, depth, .. } = *records;
-        let Shape::Map { key, value } = field.shape else { return Ok(None) };
-        let (entries, mut rows, mut ticker) = (records.each(), Vec::new(), Ticker::default());
+    /// A map of `message`, given its spot in the outline. It gives `None` where
+    /// [`Message::records`] does, and if an entry has to be read as a level.
+    #[inline(always)]
+    pub fn new(
+        message: &Message<'a>,
+        field: &'static Field,
+        spot: Spot,
+        kept: impl Fn() -> T,
+    ) -> Result<Option<Self>> {
+        let (Shape::Map { key, value }, Body::Wire(source), Some(entries)) =
+            (field.shape, &message.body, message.records(field, spot))
+        else {
+            return Ok(None);
+        };
+        let (mut rows, mut ticker) = (Vec::new(), Ticker::default());
         rows.try_reserve_exact(entries.len())?;
         for entry in entries {
             let Some([key, value]) = read::entry(field, entry) else { return Ok(None) };
@@ -86,7 +95,7 @@ impl<'a, T> MapView<'a, T> {
             rows.push(Row { key, value, kept: kept() });
             ticker.tick(0)?;
         }
-        let (source, depth) = (source.clone(), depth.saturating_sub(2) as u8);
+        let (source, depth) = (source.clone(), message.depth.saturating_sub(2) as u8);
         let (searches, index) = Default::default();
         Ok(Some(Self { source, key, value, depth, searches, rows, index }))
     }
@@ -102,9 +111,14 @@ impl<'a, T> MapView<'a, T> {
     }
 
     #[inline(always)]
-    pub fn value(&self, row: usize) -> Value<'a> {
-        let datum = self.rows[row].value.datum(self.value, &self.source);
-        Value::of(self.value.kind, datum, &self.source, self.depth.into())
+    pub fn value(&self, row: usize) -> Datum<'_> {
+        self.rows[row].value.datum(self.value, &self.source)
+    }
+
+    /// The value of a row, if values are messages of the type `ty`.
+    #[inline(always)]
+    pub fn message(&self, row: usize, ty: &'static MessageType) -> Message<'a> {
+        Message::wire(ty, self.source.slice(self.value(row).bytes), self.depth.into())
     }
 
     #[inline(always)]

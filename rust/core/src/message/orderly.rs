@@ -28,27 +28,26 @@ impl Message<'_> {
 
 /// Follows the records of one level.
 struct Order {
-    fields: &'static [Option<&'static Field>],
+    ty: &'static MessageType,
     last: u32,
-    /// A bit for each oneof that is set. Sharing a bit only makes a level seem disorderly.
-    oneofs: u64,
+    /// The bit of each field that has come. Sharing a bit only makes a level seem disorderly.
+    present: u64,
 }
 
 impl Order {
     #[inline(always)]
     fn new(ty: &'static MessageType) -> Self {
-        Self { fields: ty.fields_by_number(), last: 0, oneofs: 0 }
+        Self { ty, last: 0, present: 0 }
     }
 
     /// The field of the next record, unless the record makes the level disorderly. Map keys are
     /// left to the caller.
     #[inline(always)]
     fn admit(&mut self, number: u32, payload: Payload) -> Option<&'static Field> {
-        let field = (*self.fields.get(number as usize)?)?;
+        let field = self.ty.field(number)?;
         let repeats = !field.is_singular() && !field.packed;
-        let oneof = field.oneof_bit;
-        let follows = number + u32::from(repeats) > self.last && self.oneofs & oneof == 0;
-        (self.last, self.oneofs) = (number, self.oneofs | oneof);
+        let follows = number + u32::from(repeats) > self.last && self.present & field.rivals == 0;
+        (self.last, self.present) = (number, self.present | field.bit);
         (follows && field.usual_wire == Some(payload.wire_type())).then_some(field)
     }
 }

@@ -3,8 +3,9 @@
 use super::read::{Datum, Reader, Visitor};
 use super::{Body, Message};
 use crate::interrupt::{STRIDE, Ticker};
+use crate::schema::Role;
 use crate::wire::{self, Payload, Records, WireType};
-use crate::{Chunk, Field, MessageType, Result};
+use crate::{Chunk, Field, Kind, MessageType, Result};
 
 /// Where a field's first value starts, and how many records the field has.
 ///
@@ -61,11 +62,15 @@ impl Outliner<'_> {
 
 impl Visitor<'_> for Outliner<'_> {
     #[inline(always)]
-    fn value(&mut self, field: &'static Field, _: Payload, at: usize) {
-        match field.is_singular() {
-            true => self.0[field.index] = Spot::first(at),
-            false if field.kind.is_number() => self.0[field.index] = Spot::INDIRECT,
-            false => self.add(field, at),
+    fn set(&mut self, field: &'static Field, _: Payload, at: usize) {
+        self.0[field.index] = Spot::first(at);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, field: &'static Field, _: Payload, at: usize) {
+        match field.role {
+            Role::Numbers => self.0[field.index] = Spot::INDIRECT,
+            _ => self.add(field, at),
         }
     }
 
@@ -97,13 +102,15 @@ impl<'a> Message<'a> {
     #[inline(always)]
     pub fn outline(&self, spots: &mut [Spot]) -> Result<()> {
         match &self.body {
-            Body::Wire(bytes) => Reader::new(self.ty, Outliner(spots)).read(bytes),
-            _ => self.outline_presence(spots),
+            Body::Wire(bytes) if !self.ty.has_unusual_wire() => {
+                Reader::new(self.ty, Outliner(spots)).read(bytes)
+            }
+            _ => self.outline_with_care(spots),
         }
     }
 
     #[inline(never)]
-    fn outline_presence(&self, spots: &mut [Spot]) -> Result<()> {
+    fn outline_with_care(&self, spots: &mut [Spot]) -> Result<()> {
         match self.parts() {
             Ok(pieces) => {
                 let mut reader = Reader::new(self.ty, Outliner(spots));
@@ -114,80 +121,92 @@ impl<'a> Message<'a> {
                         ticker.tick(piece.len())?;
                     }
                 }
-                let set = spots.iter_mut().filter(|spot| **spot != Spot::UNSET);
-                set.for_each(|spot| *spot = Spot::INDIRECT);
+                for (field, spot) in self.ty.fields().iter().zip(spots) {
+                    if *spot != Spot::UNSET
+                        && (self.as_bytes().is_none() || field.usual_wire.is_none())
+                    {
+                        *spot = Spot::INDIRECT;
+                    }
+                }
             }
             Err(level) => level.fields().iter().for_each(|(f, _)| spots[f.index] = Spot::INDIRECT),
         }
         Ok(())
     }
 
-    /// The records of a field, given its spot in this message's outline.
+    /// The value of a singular field of `kind`, given its spot in this message's outline. For a
+    /// repeated number, [`Kind::Bytes`] gives its packed run.
     ///
-    /// It gives `None` where they would have to be merged or sifted. [`Self::get`] does that.
+    /// This and [`Self::records`] give `None` where records would have to be merged or sifted.
+    /// [`Self::get`] does that.
     #[inline(always)]
-    pub fn records(&self, field: &'static Field, spot: Spot) -> Option<FieldRecords<'_, 'a>> {
-        let Body::Wire(source) = &self.body else { return None };
-        let wire = match field.kind.is_number() {
-            true if field.is_singular() => field.wire,
-            true if !self.ty.is_message_set => WireType::LengthDelimited,
-            _ => field.usual_wire?,
+    pub fn datum_at(&self, kind: Kind, spot: Spot) -> Option<Datum<'_>> {
+        let mut rest = self.as_bytes()?.get(spot.start()..).filter(|_| spot.count() > 0)?;
+        let payload = match kind.wire_type() {
+            WireType::LengthDelimited => wire::delimited(&mut rest).map(Payload::Delimited),
+            WireType::Varint => wire::varint(&mut rest).map(Payload::Varint),
+            fixed => wire::fixed(fixed, &mut rest),
         };
-        let mut rest = source.get(spot.start()..).filter(|_| spot.count() > 0)?;
-        let first = wire::payload(field.number, wire, &mut rest).ok()?;
-        let (count, depth) = (spot.count(), self.depth);
-        Some(FieldRecords { field, source, depth, first, rest: Records(rest), count })
+        Some(Datum::new(kind, payload.ok()?))
+    }
+
+    /// The records of a list or a map, given its spot in this message's outline.
+    #[inline(always)]
+    pub fn records(&self, field: &'static Field, spot: Spot) -> Option<FieldRecords<'_>> {
+        let mut rest = self.as_bytes()?.get(spot.start()..).filter(|_| spot.count() > 0)?;
+        let next = wire::delimited(&mut rest).ok()?;
+        Some(FieldRecords { number: field.number, next, rest: Records(rest), left: spot.count() })
+    }
+
+    /// Some of this message's bytes, kept alive as they are.
+    #[inline(always)]
+    pub fn part(&self, bytes: &[u8]) -> Chunk<'a> {
+        match &self.body {
+            Body::Wire(whole) => whole.slice(bytes),
+            _ => Chunk::EMPTY.slice(bytes),
+        }
+    }
+
+    /// A child of the type `ty`, from the bytes of its record in this message.
+    #[inline(always)]
+    pub fn child(&self, ty: &'static MessageType, bytes: &[u8]) -> Self {
+        Self::wire(ty, self.part(bytes), self.depth.saturating_sub(1))
     }
 }
 
-/// One singular value, one packed run, the elements of a list, or the entries of a map.
-pub struct FieldRecords<'m, 'a> {
-    pub(super) field: &'static Field,
-    pub(super) source: &'m Chunk<'a>,
-    /// The bound on the depth of the level that holds them.
-    pub(super) depth: usize,
-    first: Payload<'m>,
-    /// The level after the first record.
+/// The bytes of each element of a list, or of each entry of a map.
+pub struct FieldRecords<'m> {
+    number: u32,
+    next: &'m [u8],
+    /// The level after the next record.
     rest: Records<'m>,
-    count: usize,
+    left: usize,
 }
 
-impl<'m, 'a> FieldRecords<'m, 'a> {
+impl<'m> Iterator for FieldRecords<'m> {
+    type Item = &'m [u8];
+
     #[inline(always)]
-    pub fn first(&self) -> Datum<'m> {
-        Datum::new(self.field.kind, self.first)
+    fn next(&mut self) -> Option<&'m [u8]> {
+        self.left = self.left.checked_sub(1)?;
+        let bytes = self.next;
+        while self.left > 0
+            && let Some((number, payload)) = self.rest.next()
+        {
+            if let Payload::Delimited(next) = payload
+                && number == self.number
+            {
+                self.next = next;
+                break;
+            }
+        }
+        Some(bytes)
     }
 
-    /// The bytes of a record, kept as the message keeps its own.
     #[inline(always)]
-    pub fn chunk(&self, bytes: &[u8]) -> Chunk<'a> {
-        self.source.slice(bytes)
-    }
-
-    /// The bytes of a record, as a message of the field's type `ty`.
-    #[inline(always)]
-    pub fn message(&self, ty: &'static MessageType, bytes: &[u8]) -> Message<'a> {
-        Message::wire(ty, self.chunk(bytes), self.depth.saturating_sub(1))
-    }
-
-    /// The bytes of each record.
-    #[inline(always)]
-    pub fn each(&self) -> impl ExactSizeIterator<Item = &'m [u8]> + use<'m> {
-        let (number, mut next, mut rest) =
-            (self.field.number, self.first.bytes(), self.rest.clone());
-        (0..self.count).map(
-            #[inline(always)]
-            move |at| {
-                while at > 0
-                    && let Some(record) = rest.next()
-                {
-                    if let (true, Payload::Delimited(bytes)) = (record.0 == number, record.1) {
-                        next = bytes;
-                        break;
-                    }
-                }
-                next
-            },
-        )
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
     }
 }
+
+impl ExactSizeIterator for FieldRecords<'_> {}

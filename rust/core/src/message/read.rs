@@ -5,18 +5,24 @@
 
 use std::hash::{Hash, Hasher};
 
-use prost::encoding::{DecodeContext, decode_key, skip_field};
+use prost::encoding::{DecodeContext, skip_field};
 use prost::{DecodeError, Message as _};
 
 use super::Numbers;
-use crate::interrupt::{STRIDE, Ticker};
+use crate::interrupt::{self, STEPS, STRIDE};
+use crate::schema::{LAST_BIT, Role};
 use crate::wire::{self, Buf, BufMut, Payload, Records, WireType, message_set};
 use crate::{Field, Kind, MessageType, Result, Shape};
 
+/// A large level is read in pieces of about this size, which hold at most [`STEPS`] records.
+const PIECE: usize = 2 * STEPS;
+
 /// Takes the fields of a level in wire order. `at` is where a record's value starts in the input.
 pub(super) trait Visitor<'b>: Send + Sync {
-    /// The value of a singular field that is unset, or the next element of a repeated one.
-    fn value(&mut self, field: &'static Field, payload: Payload<'b>, at: usize);
+    /// The value of a singular field that is unset.
+    fn set(&mut self, field: &'static Field, payload: Payload<'b>, at: usize);
+    /// The next element of a repeated field.
+    fn push(&mut self, field: &'static Field, payload: Payload<'b>, at: usize);
     /// More elements of a repeated number. A run is never empty.
     fn run(&mut self, field: &'static Field, run: &'b [u8], at: usize);
     /// The next entry of a map, for [`entry`] to read. It replaces any with the same key.
@@ -29,7 +35,7 @@ pub(super) trait Visitor<'b>: Send + Sync {
     #[inline(always)]
     fn unknown(&mut self, _number: u32, _payload: Payload<'b>) {}
 
-    /// Called now and then in a large level. See [`Ticker::tick_with`].
+    /// Called now and then in a large level. See [`interrupt::Ticker::tick_with`].
     fn make_room(&mut self) -> Result<()> {
         Ok(())
     }
@@ -38,11 +44,11 @@ pub(super) trait Visitor<'b>: Send + Sync {
 /// It does not look inside strings or children, so [`crate::check`] has to accept the input first.
 pub(super) struct Reader<'b, V> {
     ty: &'static MessageType,
-    by_number: &'static [Option<&'static Field>],
     bytes: &'b [u8],
-    present: FieldSet,
-    /// See [`Field::oneof_bit`].
-    oneofs: u64,
+    /// The [`Field::bit`] of each singular field that is set.
+    present: u64,
+    /// Which are set of the fields that share the last bit. Few types have any.
+    beyond: Vec<bool>,
     pub(super) visitor: V,
 }
 
@@ -63,10 +69,7 @@ impl<'b, V: Visitor<'b>> prost::Message for Reader<'b, V> {
             return skip_field(wire, number, buf, context);
         };
         buf.advance(buf.remaining() - rest.len());
-        match self.by_number.get(number as usize) {
-            Some(Some(field)) if field.usual_wire == Some(wire) => self.field(field, payload, at),
-            _ => self.unusual(number, payload, at),
-        }
+        self.record(number, payload, at);
         Ok(())
     }
 
@@ -80,15 +83,14 @@ impl<'b, V: Visitor<'b>> prost::Message for Reader<'b, V> {
     }
 
     fn clear(&mut self) {
-        (self.bytes, self.present, self.oneofs) = Default::default();
+        (self.bytes, self.present, self.beyond) = Default::default();
     }
 }
 
 impl<'b, V: Visitor<'b>> Reader<'b, V> {
     #[inline(always)]
     pub(super) fn new(ty: &'static MessageType, visitor: V) -> Self {
-        let (bytes, present, oneofs) = Default::default();
-        Self { ty, by_number: ty.fields_by_number(), bytes, present, oneofs, visitor }
+        Self { ty, bytes: &[], present: 0, beyond: Vec::new(), visitor }
     }
 
     /// Reads checked bytes, which merge into any that were read before. Only a large level can
@@ -106,50 +108,102 @@ impl<'b, V: Visitor<'b>> Reader<'b, V> {
     #[inline(always)]
     pub(super) fn read_at_once(&mut self, bytes: &'b [u8]) {
         self.bytes = bytes;
-        // Checked bytes cannot fail.
-        _ = self.merge(bytes);
+        let rest = self.read_usual(bytes, 0);
+        if !rest.is_empty() {
+            self.read_any(rest);
+        }
     }
 
-    /// The loop of prost's `merge`, with pauses.
     #[inline(never)]
-    fn read_large(&mut self, mut bytes: &'b [u8]) -> Result<()> {
-        let mut ticker = Ticker::default();
-        self.bytes = bytes;
-        while let Ok((number, wire)) = decode_key(&mut bytes)
-            && self.merge_field(number, wire, &mut bytes, DecodeContext::default()).is_ok()
-        {
-            ticker.tick_with(0, || self.visitor.make_room())?;
+    fn read_large(&mut self, bytes: &'b [u8]) -> Result<()> {
+        let mut rest = bytes;
+        while !rest.is_empty() {
+            let stop = rest.len().saturating_sub(PIECE);
+            self.bytes = bytes;
+            rest = self.read_usual(rest, stop);
+            let mut after = Records(rest);
+            while after.0.len() > stop {
+                if after.next().is_none() {
+                    return Ok(());
+                }
+            }
+            self.bytes = &bytes[..bytes.len() - after.0.len()];
+            self.read_any(&rest[..rest.len() - after.0.len()]);
+            rest = after.0;
+            self.visitor.make_room().and_then(|()| interrupt::poll())?;
         }
         Ok(())
     }
 
+    /// A shortcut in front of prost, for records that have a one-byte key and their field's usual
+    /// wire type, and that override nothing. It gives the rest, from the first other record or once
+    /// only `stop` bytes are left.
     #[inline(always)]
-    fn field(&mut self, field: &'static Field, payload: Payload<'b>, at: usize) {
-        match (field.shape, payload) {
-            (Shape::Singular, _) => self.singular(field, payload, at),
-            (Shape::Map { .. }, _) => self.visitor.entry(field, payload.bytes(), at),
-            (_, Payload::Delimited(run)) if field.kind.is_number() => {
-                if !run.is_empty() {
-                    self.visitor.run(field, run, at);
-                }
-            }
-            _ => self.visitor.value(field, payload, at),
+    fn read_usual(&mut self, mut rest: &'b [u8], stop: usize) -> &'b [u8] {
+        let (by_key, len, mut present) = (self.ty.fields_by_key(), self.bytes.len(), self.present);
+        while let [key, ref after @ ..] = *rest
+            && rest.len() > stop
+            && let Some(&Some(field)) = by_key.get(usize::from(key))
+            && present & field.rivals == 0
+        {
+            let (mut after, at) = (after, len - after.len());
+            let visitor = &mut self.visitor;
+            present |= if key & 7 == WireType::LengthDelimited as u8 {
+                let Ok(bytes) = wire::delimited(&mut after) else { break };
+                hand_over(field, Payload::Delimited(bytes), at, visitor)
+            } else if key & 7 == WireType::Varint as u8 {
+                let Ok(raw) = wire::varint(&mut after) else { break };
+                hand_over(field, Payload::Varint(raw), at, visitor)
+            } else {
+                let Ok(fixed) = wire::fixed(field.wire, &mut after) else { break };
+                hand_over(field, fixed, at, visitor)
+            };
+            rest = after;
         }
+        self.present = present;
+        rest
+    }
+
+    /// Reads `rest`, which is the end of `bytes`.
+    #[inline(never)]
+    fn read_any(&mut self, rest: &'b [u8]) {
+        // Checked bytes cannot fail.
+        _ = self.merge(rest);
     }
 
     #[inline(always)]
-    fn singular(&mut self, field: &'static Field, payload: Payload<'b>, at: usize) {
-        if self.present.contains(field) || self.oneofs & field.oneof_bit != 0 {
-            if self.present.contains(field) && field.kind.message().is_some() {
+    fn record(&mut self, number: u32, payload: Payload<'b>, at: usize) {
+        let Some((field, payload)) = recognise(self.ty, number, payload) else {
+            return self.visitor.unknown(number, payload);
+        };
+        if let (Kind::Enum(ty), Payload::Delimited(run)) = (field.kind, payload)
+            && ty.closed
+        {
+            return self.sift(number, run, at);
+        }
+        if self.present & field.rivals != 0 {
+            if self.is_present(field) && field.kind.message().is_some() {
                 return self.visitor.merge(field, payload.bytes());
             }
             self.displace(field);
         }
-        if field.is_set_by(|| Datum::new(field.kind, payload).is_blank()) {
-            self.present.toggle(field);
-            self.oneofs |= field.oneof_bit;
-            self.visitor.value(field, payload, at);
+        let bit = hand_over(field, payload, at, &mut self.visitor);
+        self.present |= bit;
+        if bit == LAST_BIT {
+            self.beyond.resize(self.ty.fields().len(), false);
+            self.beyond[field.index] = true;
         }
+    }
+
+    /// Each number that a closed enum lacks is an unknown field of its own.
+    #[cold]
+    fn sift(&mut self, number: u32, run: &[u8], at: usize) {
+        Numbers::new(Kind::UInt64, run)
+            .for_each(|raw| self.record(number, Payload::Varint(raw), at));
+    }
+
+    fn is_present(&self, field: &Field) -> bool {
+        self.present & field.bit != 0 && (field.bit != LAST_BIT || self.beyond[field.index])
     }
 
     /// Unsets a singular field, or whichever member of its oneof is set.
@@ -157,56 +211,45 @@ impl<'b, V: Visitor<'b>> Reader<'b, V> {
     fn displace(&mut self, field: &'static Field) {
         let alone = [field];
         for rival in field.oneof.map_or(&alone[..], |oneof| &self.ty.oneofs()[oneof].fields) {
-            if self.present.contains(rival) {
-                self.present.toggle(rival);
+            if self.is_present(rival) {
+                match rival.bit {
+                    LAST_BIT => self.beyond[rival.index] = false,
+                    bit => self.present &= !bit,
+                }
                 self.visitor.unset(rival);
             }
         }
     }
-
-    #[inline(never)]
-    fn unusual(&mut self, number: u32, payload: Payload<'b>, at: usize) {
-        match recognise(self.ty, number, payload) {
-            None => self.visitor.unknown(number, payload),
-            // Each number that a closed enum lacks is an unknown field of its own.
-            Some((Field { kind: Kind::Enum(ty), .. }, Payload::Delimited(run))) if ty.closed => {
-                for raw in Numbers::new(Kind::UInt64, run) {
-                    self.unusual(number, Payload::Varint(raw), at);
-                }
-            }
-            Some((field, payload)) => self.field(field, payload, at),
-        }
-    }
 }
 
-/// A bit for each field. Only a type with over 64 fields can need an allocation.
-#[derive(Default)]
-struct FieldSet {
-    first: u64,
-    rest: Vec<bool>,
-}
-
-impl FieldSet {
-    #[inline(always)]
-    fn contains(&self, field: &Field) -> bool {
-        match field.index {
-            ..64 => self.first >> field.index & 1 != 0,
-            index => self.rest.get(index) == Some(&true),
+/// Gives the visitor a record that overrides nothing. If that sets a singular field, it gives the
+/// field's bit, and else zero.
+#[inline(always)]
+fn hand_over<'b>(
+    field: &'static Field,
+    payload: Payload<'b>,
+    at: usize,
+    visitor: &mut impl Visitor<'b>,
+) -> u64 {
+    if field.role == Role::Singular {
+        // Only a varint with no low bits can lose them all to its type.
+        let is_blank = || match payload {
+            Payload::Varint(raw) => raw as u32 == 0 && field.kind.decode(raw) == 0,
+            _ => payload.is_zero(),
+        };
+        if !field.is_set_by(is_blank) {
+            return 0;
         }
+        visitor.set(field, payload, at);
+        return field.bit;
     }
-
-    #[inline(always)]
-    fn toggle(&mut self, field: &Field) {
-        #[cold]
-        fn toggle_rest(rest: &mut Vec<bool>, field: &Field) {
-            rest.resize(field.owner.fields().len(), false);
-            rest[field.index] ^= true;
-        }
-        match field.index {
-            ..64 => self.first ^= 1 << field.index,
-            _ => toggle_rest(&mut self.rest, field),
-        }
+    match (field.role, payload) {
+        (Role::Map, Payload::Delimited(entry)) => visitor.entry(field, entry, at),
+        (Role::Numbers, Payload::Delimited([])) => {}
+        (Role::Numbers, Payload::Delimited(run)) => visitor.run(field, run, at),
+        _ => visitor.push(field, payload, at),
     }
+    0
 }
 
 /// The field that takes a record, and its value. `None` means that the record is an unknown field.
@@ -326,7 +369,8 @@ fn partial_entry<'b>(value: &Field, bytes: &'b [u8]) -> Option<[Datum<'b>; 2]> {
     struct Parts<'b>(Option<[Datum<'b>; 2]>);
 
     impl<'b> Visitor<'b> for Parts<'b> {
-        fn value(&mut self, field: &'static Field, payload: Payload<'b>, _: usize) {
+        fn push(&mut self, _: &'static Field, _: Payload<'b>, _: usize) {}
+        fn set(&mut self, field: &'static Field, payload: Payload<'b>, _: usize) {
             self.0
                 .iter_mut()
                 .for_each(|parts| parts[field.index] = Datum::new(field.kind, payload));

@@ -28,8 +28,12 @@ pub struct Field {
     pub strict_utf8: bool,
     /// The place in [`MessageType::oneofs`]. The hidden oneof of a proto3 `optional` is left out.
     pub oneof: Option<usize>,
-    /// The field's oneof as a member of a 64-bit set, or zero. Several oneofs may share a bit.
-    pub oneof_bit: u64,
+    pub role: Role,
+    /// The field as a member of a 64-bit set. All from the 64th on share [`LAST_BIT`].
+    pub bit: u64,
+    /// The bits of the fields that a value of this one overrides: its own, and its oneof's. A field
+    /// that is not singular has none.
+    pub rivals: u64,
     pub is_extension: bool,
     pub name: &'static str,
     pub full_name: String,
@@ -45,6 +49,17 @@ pub enum Shape {
     Repeated,
     Map { key: &'static Field, value: &'static Field },
 }
+
+/// [`Shape`] in one byte, with repeated numbers apart from other lists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Singular,
+    Numbers,
+    List,
+    Map,
+}
+
+pub const LAST_BIT: u64 = 1 << 63;
 
 impl Field {
     /// Gives `None` if the field's type is missing, which validation rules out.
@@ -66,6 +81,7 @@ impl Field {
         let is_extension = proto.extendee.is_some();
         let explicit = proto.oneof_index.is_some() || is_extension || !is_proto3(file);
         let packed = proto.options.as_ref().and_then(|options| options.packed);
+        let bit = 1 << index.min(63);
         let mut field = Self {
             number: proto.number() as u32,
             index,
@@ -80,7 +96,14 @@ impl Field {
                 && packed.unwrap_or(is_proto3(file)),
             strict_utf8: kind == Kind::String && is_proto3(file),
             oneof,
-            oneof_bit: oneof.map_or(0, |index| 1 << (index % 64)),
+            role: match shape {
+                Shape::Singular => Role::Singular,
+                Shape::Repeated if kind.is_number() => Role::Numbers,
+                Shape::Repeated => Role::List,
+                Shape::Map { .. } => Role::Map,
+            },
+            bit,
+            rivals: if matches!(shape, Shape::Singular) { bit } else { 0 },
             is_extension,
             name: proto.name(),
             full_name: qualify(scope, proto.name()),

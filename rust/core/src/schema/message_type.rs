@@ -35,6 +35,8 @@ pub struct Oneof {
 struct Layout {
     fields: &'static [Field],
     by_number: Vec<Option<&'static Field>>,
+    by_key: Vec<Option<&'static Field>>,
+    has_unusual_wire: bool,
     oneofs: Vec<Oneof>,
 }
 
@@ -81,10 +83,17 @@ impl MessageType {
         }
     }
 
-    /// The fields with small numbers, each at its number.
+    /// The fields with small numbers, each at the key that it has with its usual wire type. Only keys
+    /// of one byte are there.
     #[inline]
-    pub(crate) fn fields_by_number(&'static self) -> &'static [Option<&'static Field>] {
-        &self.layout().by_number
+    pub(crate) fn fields_by_key(&'static self) -> &'static [Option<&'static Field>] {
+        &self.layout().by_key
+    }
+
+    /// Whether any field lacks a [`Field::usual_wire`].
+    #[inline]
+    pub(crate) fn has_unusual_wire(&'static self) -> bool {
+        self.layout().has_unusual_wire
     }
 
     /// Finds a field by its name, or an extension by its full name.
@@ -175,7 +184,20 @@ impl MessageType {
                 declaration.proto.oneof_index.and_then(|at| written.binary_search(&at).ok());
             fields.extend(Field::new(self, declaration, fields.len(), oneof));
         }
+        let mut members = vec![0; written.len()];
+        fields
+            .iter()
+            .for_each(|field| field.oneof.into_iter().for_each(|at| members[at] |= field.bit));
+        fields.iter_mut().for_each(|field| field.rivals |= field.oneof.map_or(0, |at| members[at]));
         let fields: &'static [Field] = fields.leak();
+
+        let mut by_key = Vec::new();
+        for field in fields.iter().filter(|field| field.number < 16) {
+            if let Some(wire) = field.usual_wire {
+                by_key.resize((field.number << 3 | wire as u32) as usize, None);
+                by_key.push(Some(field));
+            }
+        }
 
         let mut by_number = Vec::new();
         for field in fields.iter().filter(|field| field.number < DENSE_NUMBERS) {
@@ -187,6 +209,7 @@ impl MessageType {
         for field in fields {
             field.oneof.into_iter().for_each(|at| oneofs[at].fields.push(field));
         }
-        Layout { fields, by_number, oneofs }
+        let has_unusual_wire = fields.iter().any(|field| field.usual_wire.is_none());
+        Layout { fields, by_number, by_key, has_unusual_wire, oneofs }
     }
 }

@@ -12,7 +12,7 @@ mod user;
 use std::sync::OnceLock;
 
 pub use enums::{EnumType, EnumValue};
-pub use field::{Field, Shape, camel_case};
+pub use field::{Field, LAST_BIT, Role, Shape, camel_case};
 use foldhash::HashMap;
 pub use kind::Kind;
 pub use message_type::{MessageType, Oneof};
