@@ -39,6 +39,15 @@ SCALARS = {
 }
 INTEGER = ("_b.int", "_t.SupportsIndex")
 
+ANY_METHODS = """\
+@_b.staticmethod
+def pack(message: _tfproto.Message, /) -> {this}: ...
+@_t.overload
+def unpack(self, /, type: None = None) -> _t.Any: ...
+@_t.overload
+def unpack(self, /, type: _b.type[_M]) -> _M: ...
+"""
+
 
 def indent(lines: Iterator[str]) -> Iterator[str]:
     return (f"    {line}" if line else "" for line in lines)
@@ -60,6 +69,8 @@ class Stub:
         classes = [tfproto.message_type(f"{self.package}.{name}") for name in names]
         body = [line for cls in classes for line in ["", *self.any_class(cls.DESCRIPTOR)]]
         imports = [f"import {module} as {self.alias(module)}" for module in sorted(self.imports)]
+        if self.package == "google.protobuf":
+            imports += ["", '_M = _t.TypeVar("_M", bound=_tfproto.Message)']
         return "\n".join([HEADER + IMPORTS, *imports, "", f"__all__ = {names!r}", *body, ""])
 
     @staticmethod
@@ -77,7 +88,8 @@ class Stub:
             name = self.reference(field.enum_type)
             return name, f"{name} | _b.int | _b.str"
         if field.message_type:
-            return (self.reference(field.message_type),) * 2
+            name = self.reference(field.message_type)
+            return name, f"{name} | {name}.Builder | _abc.Mapping[_b.str, _t.Any]"
         return SCALARS.get(field.type, INTEGER)
 
     def entry_types(self, field: FieldDescriptor) -> tuple[str, str, str]:
@@ -132,6 +144,8 @@ class Stub:
         yield "@_b.classmethod"
         yield f"def new_builder(cls, prototype: {this} | None = None) -> {this}.Builder: ..."
         yield f"def to_builder(self) -> {this}.Builder: ..."
+        if descriptor.full_name == "google.protobuf.Any":
+            yield from ANY_METHODS.format(this=this).splitlines()
         yield from self.members(descriptor, cls)
 
     def members(self, descriptor: MessageDescriptor, cls: type) -> Iterator[str]:

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import GenericAlias
 from typing import (
     Any,
     ClassVar,
@@ -58,8 +59,10 @@ class Message:
         """Read one length-prefixed message, and nothing after it. Gives `None` at a clean end."""
 
     @classmethod
-    def from_text(cls, text: str | bytes, /) -> Self:
-        """Parse protobuf's text format."""
+    def from_text(
+        cls, text: str | bytes, /, merge: bool = False, ignore_unknown: bool = False
+    ) -> Self:
+        """Parse protobuf's text format. With `merge`, a singular field may come more than once."""
 
     @classmethod
     def from_json(cls, text: str | bytes, /, ignore_unknown: bool = False) -> Self:
@@ -90,7 +93,7 @@ class Message:
     def to_text(self, unknown: Literal["comments", "fields"] = "comments") -> str:
         """Protobuf's text format."""
 
-    def to_json(self, *, indent: int | None = 2) -> str:
+    def to_json(self, *, indent: int | None = 2, proto_names: bool = False) -> str:
         """ProtoJSON, which leaves unknown fields out. `indent=None` gives one line."""
 
     def to_dict(self) -> dict[str, Any]:
@@ -147,7 +150,7 @@ class Message:
         """The value of the field or extension with a number."""
 
     def has_field(self, field: str | FieldDescriptor, /) -> bool:
-        """Whether a field with presence is set."""
+        """Whether a field with presence, or any member of a oneof, is set."""
 
     def with_field(self, field: str | FieldDescriptor, value: object, /) -> Self:
         """A copy with one field replaced."""
@@ -208,6 +211,7 @@ class Numbers(Sequence[_N_co]):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         """A new array, which has the field's own type unless `dtype` is given."""
 
+    def __class_getitem__(cls, key: Any) -> GenericAlias: ...
     def __len__(self) -> int: ...
     @overload
     def __getitem__(self, key: SupportsIndex, /) -> _N_co: ...

@@ -2,13 +2,13 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
-use tfproto_core::{Draft, Message};
+use tfproto_core::{Draft, Field, Message};
 
 use crate::class::{Class, Member};
 use crate::convert::{Reader, to_python};
 use crate::errors::OrRaise;
 use crate::lens::Update;
-use crate::message::{find_member, find_oneof};
+use crate::message::{fields_with_presence, find_member, find_oneof};
 use crate::raw::{Exclusive, Origin};
 use crate::{PyMessage, unknown};
 
@@ -37,8 +37,9 @@ impl Builder {
         class.builder_subtype(py)?.instance(py, || Self { class, draft: Exclusive::new(draft) })
     }
 
-    pub fn has(&self, py: Python<'_>, member: &Member) -> PyResult<bool> {
-        Ok(self.draft.lock(py)?.level().get(member.field).is_some())
+    pub fn has_any(&self, py: Python<'_>, fields: &[&Field]) -> PyResult<bool> {
+        let mut draft = self.draft.lock(py)?;
+        Ok(fields.iter().any(|field| draft.level().get(field).is_some()))
     }
 
     pub fn read<'py>(
@@ -118,10 +119,10 @@ impl Builder {
         self.read(field.py(), find_member(self.class, field)?)
     }
 
-    /// Whether a field with presence is set.
+    /// Whether a field with presence, or any member of a oneof, is set.
     #[pyo3(signature = (field, /))]
     fn has_field(&self, field: &Bound<'_, PyAny>) -> PyResult<bool> {
-        self.has(field.py(), find_member(self.class, field)?.require_presence()?)
+        self.has_any(field.py(), fields_with_presence(self.class, field)?)
     }
 
     /// Replace one field.

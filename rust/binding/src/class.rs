@@ -1,20 +1,19 @@
 //! Ties a message type to its Python class and its builder class, which are made on first use.
 
-use std::sync::OnceLock;
-
 use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple, PyType};
-use tfproto_core::{EnumType, Field, Message, MessageType};
+use tfproto_core::{EnumType, Field, Message, MessageType, Once, OnceRef};
 
 use crate::builder::Builder;
 use crate::descriptors::MessageDescriptor;
 use crate::enums::EnumClass;
 use crate::errors::{no_such, type_name};
 use crate::helper::{self, Receiver};
+use crate::message::add_any_methods;
 use crate::names::{Namespace, module_and_qualname};
 use crate::raw::{self, Origin, Subtype};
-use crate::schema::{Registry, once};
+use crate::schema::Registry;
 use crate::{PyMessage, docstrings, unknown};
 
 pub struct Class {
@@ -23,11 +22,11 @@ pub struct Class {
     pub members: Vec<Member>,
     /// Indexes into `members`, by the address of the interned name. A collision leaves one out.
     by_address: [u8; 256],
-    subtype: OnceLock<Subtype<PyMessage>>,
-    builder: OnceLock<Subtype<Builder>>,
-    default: OnceLock<Py<PyMessage>>,
+    subtype: Once<Subtype<PyMessage>>,
+    builder: Once<Subtype<Builder>>,
+    default: Once<Py<PyMessage>>,
     /// The first of Google's classes that was found to have the same full name.
-    pub google_class: OnceLock<Py<PyType>>,
+    pub google_class: Once<Py<PyType>>,
 }
 
 /// A field as Python sees it.
@@ -41,28 +40,28 @@ pub struct Member {
     /// The key in `to_dict`: the name in the .proto file, or an extension's full name.
     pub key: Py<PyString>,
     /// What the field reads as when it is unset.
-    pub unset: OnceLock<Py<PyAny>>,
-    child: OnceLock<&'static Class>,
-    enumeration: OnceLock<&'static EnumClass>,
+    pub unset: Once<Py<PyAny>>,
+    child: OnceRef<'static, Class>,
+    enumeration: OnceRef<'static, EnumClass>,
 }
 
 impl Member {
     /// The class of the field's messages, which have type `ty`.
     #[inline(always)]
     pub fn child(&self, py: Python<'_>, ty: &'static MessageType) -> PyResult<&'static Class> {
-        once(&self.child, || Ok(Class::of(py, ty))).copied()
+        self.child.get_or_try_init(|| Ok(Class::of(py, ty)))
     }
 
     /// [`Self::child`], if it has been called.
     #[inline(always)]
     pub fn known_child(&self) -> Option<&'static Class> {
-        self.child.get().copied()
+        self.child.get()
     }
 
     /// [`Self::enumeration`], if it has been called.
     #[inline(always)]
     pub fn known_enumeration(&self) -> Option<&'static EnumClass> {
-        self.enumeration.get().copied()
+        self.enumeration.get()
     }
 
     /// The class of the field's enum values, which have type `ty`.
@@ -72,7 +71,7 @@ impl Member {
         py: Python<'_>,
         ty: &'static EnumType,
     ) -> PyResult<&'static EnumClass> {
-        once(&self.enumeration, || EnumClass::of(py, ty)).copied()
+        self.enumeration.get_or_try_init(|| EnumClass::of(py, ty))
     }
 }
 
@@ -204,8 +203,8 @@ impl Class {
         &'static self,
         py: Python<'py>,
     ) -> PyResult<Bound<'py, PyMessage>> {
-        let make = || Ok(self.wrap(py, Message::empty(self.ty))?.unbind());
-        Ok(once(&self.default, make)?.bind(py).clone())
+        let make = || self.wrap(py, Message::empty(self.ty)).map(Bound::unbind);
+        Ok(self.default.get_or_try_init(make)?.bind(py).clone())
     }
 
     pub fn qualname(&self) -> &'static str {
@@ -218,7 +217,7 @@ impl Class {
 
     #[inline(always)]
     pub fn subtype(&'static self, py: Python<'_>) -> PyResult<&'static Subtype<PyMessage>> {
-        once(&self.subtype, || {
+        self.subtype.get_or_try_init(|| {
             let slots = self.members.len() + PyMessage::EXTRA_SLOTS;
             Subtype::new(py, self, self.qualname(), slots, |class, namespace| {
                 let mut names = self.fill_shared(namespace, docstrings::of_message(self.ty))?;
@@ -235,6 +234,7 @@ impl Class {
                     let constant = format!("{}_FIELD_NUMBER", name.to_ascii_uppercase());
                     namespace.set_item(names.claim(constant), number)?;
                 }
+                add_any_methods(self.ty, namespace)?;
                 helper::add_all(self, Receiver::Message, &mut names, namespace)
             })
         })
@@ -242,7 +242,7 @@ impl Class {
 
     #[inline(always)]
     pub fn builder_subtype(&'static self, py: Python<'_>) -> PyResult<&'static Subtype<Builder>> {
-        once(&self.builder, || {
+        self.builder.get_or_try_init(|| {
             let qualname = format!("{}.Builder", self.qualname());
             Subtype::new(py, self, &qualname, 0, |class, namespace| {
                 let doc = format!("A mutable `{}`. `build()` freezes it.", self.qualname());

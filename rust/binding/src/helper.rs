@@ -1,9 +1,9 @@
 //! The methods that each field adds to a class: `with_op`, `add_input`, `has_library` and so on.
 
 use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyType};
-use pyo3::{ffi, intern};
 use tfproto_core::{Draft, Shape};
 
 use crate::class::{Class, Member};
@@ -11,6 +11,7 @@ use crate::convert::{Reader, lend, lend_scalar};
 use crate::descriptors::FieldDescriptor;
 use crate::edit::Edit;
 use crate::names::Namespace;
+use crate::process::interned;
 use crate::{PyMessage, raw};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +50,7 @@ impl Action {
     }
 }
 
-/// One such method.
+// One such method. A doc comment here would hide the `__doc__` of each.
 #[pyclass(frozen, immutable_type, module = "tfproto._native")]
 pub struct Helper {
     pub entry: ffi::vectorcallfunc,
@@ -109,7 +110,7 @@ impl Helper {
         if self.receiver == Receiver::Builder {
             let builder = self.class.as_builder(this).ok_or_else(|| self.misuse())?;
             if asks {
-                return answer(builder.has(py, self.member)?);
+                return answer(builder.has_any(py, &[self.member.field])?);
             }
             if !self.try_edit(&mut *builder.draft.lock(py)?, arguments) {
                 self.edit(arguments)?.apply(self.member.field, &mut *builder.draft.lock(py)?);
@@ -193,6 +194,30 @@ impl Helper {
     }
 
     #[getter]
+    fn __doc__(&self) -> String {
+        let field = self.member.field;
+        let oneof = field.oneof.map_or("", |at| field.owner.oneofs()[at].name);
+        let name = field.name;
+        let edit = match self.action {
+            Action::Has => return format!("Whether `{name}` is set."),
+            Action::Set => format!("Set `{name}` to `value`"),
+            Action::Clear => format!("Unset `{name}`"),
+            Action::ClearOneof => format!("Unset whichever member of the oneof `{oneof}` is set"),
+            Action::Add => format!("Append each of `values` to `{name}`"),
+            Action::AddAll => format!("Append the items of the iterable `values` to `{name}`"),
+            Action::Put => format!("Set the value of `key` in `{name}`"),
+            Action::PutAll => format!("Put each entry of the mapping `entries` in `{name}`"),
+            Action::Remove => format!("Remove `key` from `{name}`, if it is there"),
+        };
+        match self.receiver {
+            Receiver::Message => {
+                format!("{edit}. It returns a copy, and leaves this message as it is.")
+            }
+            Receiver::Builder => format!("{edit}. It returns the builder."),
+        }
+    }
+
+    #[getter]
     fn __text_signature__(&self) -> String {
         format!("($self{})", self.action.spelling(self.receiver).1)
     }
@@ -218,7 +243,7 @@ impl Helper {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<impl IntoPyObject<'py>> {
-        let getattr = py.import("builtins")?.getattr(intern!(py, "getattr"))?;
+        let getattr = py.import("builtins")?.getattr(interned!(py, "getattr"))?;
         Ok((getattr, (self.__objclass__(py)?, self.name.clone())))
     }
 }

@@ -22,6 +22,7 @@ mod helper;
 mod lens;
 mod message;
 mod names;
+mod process;
 #[allow(unsafe_code)]
 mod raw;
 mod schema;
@@ -40,6 +41,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule(gil_used = false)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    process::prepare(module)?;
     tfproto_core::interrupt::set_hook(errors::signal_arrived);
     raw::enable_vectorcall(module.py());
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

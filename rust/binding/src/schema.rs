@@ -1,12 +1,12 @@
 //! The bundled schema, and looking types up by name.
 
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
-use tfproto_core::Schema;
+use tfproto_core::{Once, OnceRef, Schema};
 
 use crate::class::Class;
 use crate::enums::EnumClass;
@@ -15,9 +15,8 @@ use crate::errors::no_such;
 static DESCRIPTORS: &[u8] = include_bytes!("../../../python/tfproto/messages/descriptors.binpb");
 
 pub fn bundled() -> &'static Schema {
-    static SCHEMA: LazyLock<&Schema> =
-        LazyLock::new(|| Schema::trusted(DESCRIPTORS).expect("the bundled descriptors decode"));
-    &SCHEMA
+    static SCHEMA: OnceRef<Schema> = OnceRef::new();
+    SCHEMA.get_or_init(|| Schema::trusted(DESCRIPTORS).expect("the bundled descriptors decode"))
 }
 
 pub fn is_bundled(schema: &Schema) -> bool {
@@ -61,12 +60,14 @@ fn package_members(package: &str) -> Vec<&'static str> {
 
 /// The descriptor set that a pickle needs, if any. It is one object, so a pickle holds it once.
 pub fn pickled_form(py: Python<'_>, schema: &'static Schema) -> Option<&'static Py<PyBytes>> {
-    static SETS: Registry<OnceLock<Py<PyBytes>>> = Registry::new();
+    static SETS: Registry<Once<Py<PyBytes>>> = Registry::new();
     let make = || PyBytes::new(py, schema.descriptor_set).unbind();
-    (!is_bundled(schema)).then(|| SETS.get(schema, OnceLock::new).get_or_init(make))
+    (!is_bundled(schema)).then(|| SETS.get(schema, Once::new).get_or_init(make))
 }
 
 /// One value for each schema or type. Like them, it is never freed.
+///
+/// Its lock is held only by attached threads that call no Python, so `fork` never finds it taken.
 pub struct Registry<T: 'static>(LazyLock<Mutex<HashMap<usize, &'static T>>>);
 
 impl<T> Registry<T> {
@@ -84,17 +85,6 @@ impl<T> Registry<T> {
             table().entry(key).or_insert(made)
         })
     }
-}
-
-/// The value in `cell`. No lock is held while `make` runs, so it may call Python.
-#[inline(always)]
-pub fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> PyResult<T>) -> PyResult<&T> {
-    #[cold]
-    fn fill<T>(cell: &OnceLock<T>, make: impl FnOnce() -> PyResult<T>) -> PyResult<&T> {
-        let made = make()?;
-        Ok(cell.get_or_init(|| made))
-    }
-    cell.get().map_or_else(|| fill(cell, make), Ok)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -2,11 +2,10 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyList, PyType};
+use pyo3::types::PyList;
 use tfproto_core::message::canonical_unknown;
 use tfproto_core::wire::{MAX_NUMBER, Payload, Records};
-use tfproto_core::{Level, check};
+use tfproto_core::{Level, Once, check};
 
 use crate::errors::{OrRaise, type_name};
 use crate::raw;
@@ -16,9 +15,10 @@ use crate::work::pace;
 /// The keyword of constructors, and the key in dicts. A field of this name takes an underscore.
 pub const KEYWORD: &str = "unknown_fields";
 
-fn set_class(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
-    CLASS.import(py, "tfproto._unknown", "UnknownFieldSet")
+fn set_class(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    static CLASS: Once<Py<PyAny>> = Once::new();
+    let find = || py.import("tfproto._unknown")?.getattr("UnknownFieldSet").map(Bound::unbind);
+    Ok(CLASS.get_or_try_init(find)?.bind(py))
 }
 
 pub fn to_python<'py>(py: Python<'py>, encoded: &[u8]) -> PyResult<Bound<'py, PyAny>> {

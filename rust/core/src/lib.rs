@@ -8,6 +8,7 @@ mod chunk;
 pub mod error;
 pub mod interrupt;
 pub mod message;
+mod once;
 pub mod parallel;
 pub mod schema;
 pub mod wire;
@@ -16,6 +17,8 @@ pub use check::check;
 pub use chunk::{Chunk, Owner};
 pub use error::{DecodeError, Error, Result};
 pub use message::{Draft, Level, Message, Value};
+pub use once::Once;
+pub use once_cell::race::OnceRef;
 pub use schema::{EnumType, Field, Kind, MessageType, Schema, Shape};
 
 /// The most levels that may lie below a root. A map entry and a group each count as a level.

@@ -7,7 +7,7 @@ use tfproto_text::json::{Style, parse, print};
 use crate::reference::Form;
 use crate::{printed, subjects};
 
-const STYLE: Style = Style { indent: None, refuses_unknown: false };
+const STYLE: Style = Style { indent: None, refuses_unknown: false, proto_names: false };
 
 pub fn check(input: &[u8]) -> bool {
     let is_strict = printed::check(input, &|ty, json| parse(ty, json, false), check_printing);

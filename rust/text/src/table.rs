@@ -12,6 +12,8 @@ pub struct Table {
     pub text_labels: Vec<Label>,
     /// By [`Field::index`]: the quoted key and its colon.
     pub json_labels: Vec<Label>,
+    /// The same, with the names of the .proto file.
+    pub proto_labels: Vec<Label>,
     pub by_text_name: HashMap<String, &'static Field>,
     pub by_json_name: HashMap<String, &'static Field>,
     pub reserved: HashSet<&'static str>,
@@ -40,6 +42,7 @@ impl Table {
             well_known: well_known(ty),
             text_labels: Vec::new(),
             json_labels: Vec::new(),
+            proto_labels: Vec::new(),
             by_text_name: HashMap::default(),
             by_json_name: HashMap::default(),
             reserved: ty.proto.reserved_name.iter().map(String::as_str).collect(),
@@ -53,6 +56,7 @@ impl Table {
             let opening = if field.kind.message().is_some() { " {\n" } else { ": " };
             table.text_labels.push([&text_name, opening].concat().into_bytes().into());
             table.json_labels.push(json::label(&json_name).into());
+            table.proto_labels.push(json::label(&name).into());
             // Where two fields share a spelling, it belongs to the one that is printed that way.
             table.by_text_name.entry(name.clone()).or_insert(field);
             table.by_text_name.insert(text_name, field);

@@ -9,6 +9,7 @@ import tfproto
 from tfproto.messages import AttrValue, CostGraphDef, DataType, GraphDef, KernelDef, NodeDef
 from tfproto.messages.data.model import AutotuneAlgorithm, ModelProto
 from tfproto.messages.eager import CreateContextRequest
+from tfproto.messages.google.protobuf import Any
 
 
 def right(graph: GraphDef) -> None:
@@ -24,6 +25,12 @@ def right(graph: GraphDef) -> None:
     assert_type(graph.update(lambda g: g.node.each().device.set("")), GraphDef)
     assert_type(ModelProto.OptimizationParams().algorithm, AutotuneAlgorithm)
     assert_type(CreateContextRequest(async_=True).with_async(False).async_, bool)
+    assert_type(AttrValue().list.f, tfproto.Numbers[float])
+    assert_type((AttrValue().list.i[0], AttrValue().list.i[1:]), tuple[int, tuple[int, ...]])
+    assert_type(GraphDef(node=[{"name": "a"}, NodeDef.Builder()], versions={}), GraphDef)
+    assert_type(NodeDef().put_attr("T", {"type": 1}).with_attr({"N": {"i": 1}}), NodeDef)
+    assert_type(graph.to_builder().update(lambda g: g.node.insert(0, {})).build(), GraphDef)
+    assert_type(Any.pack(graph).unpack(GraphDef), GraphDef)
     assert_type(tfproto.load("graph.pb", GraphDef), GraphDef)
 
 
@@ -32,6 +39,7 @@ def wrong(kernel: KernelDef, graph: GraphDef) -> None:
     KernelDef(priority="high")  # flagged
     KernelDef("MatMul")  # flagged
     KernelDef(constraint=[NodeDef()])  # flagged
+    KernelDef(constraint=[NodeDef.Builder()])  # flagged
     kernel.with_opp("Add")  # flagged
     kernel.with_op(1)  # flagged
     kernel.add_host_memory_arg(1)  # flagged

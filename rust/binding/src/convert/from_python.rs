@@ -6,7 +6,6 @@
 use std::fmt::Display;
 
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{
     PyBool, PyByteArray, PyBytes, PyDict, PyInt, PyList, PyMapping, PyString, PyTuple,
@@ -23,6 +22,7 @@ use super::{arrays, floats, lend_scalar};
 use crate::class::{Class, Member};
 use crate::edit::Assignments;
 use crate::errors::{field_name, from_core, no_such, type_name};
+use crate::process::interned;
 use crate::raw::{self, PyNumbers};
 
 /// Reads values for one field.
@@ -176,7 +176,7 @@ impl Reader {
         }
         if !object.is_exact_instance_of::<PyInt>()
             && !object.get_type().is(&self.member.enumeration(py, ty)?.class)
-            && raw::within_pyo3(py, || object.hasattr(intern!(py, "DESCRIPTOR")))?
+            && raw::within_pyo3(py, || object.hasattr(interned!(py, "DESCRIPTOR")))?
         {
             return Err(wrong_type(field, &format!("a {}", ty.full_name), object));
         }

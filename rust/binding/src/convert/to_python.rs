@@ -10,7 +10,6 @@ use super::floats;
 use crate::class::Member;
 use crate::errors::OrRaise;
 use crate::raw::{self, Origin, PyMap};
-use crate::schema::once;
 use crate::work::pace;
 
 /// Ctrl-C cannot stop a search for one field, so a larger message has its whole level decoded.
@@ -168,7 +167,7 @@ pub fn unset<'py>(py: Python<'py>, member: &'static Member) -> PyResult<Bound<'p
         }
         _ => to_python(py, member, Some(&Value::unset(field)), Origin::SHARED),
     };
-    Ok(once(&member.unset, || make().map(Bound::unbind))?.bind(py).clone())
+    Ok(member.unset.get_or_try_init(|| make().map(Bound::unbind))?.bind(py).clone())
 }
 
 /// A packed run: a tuple of enum members, or else `Numbers`.

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString, PyType};
 use tfproto_core::{Message, MessageType};
 use tfproto_text::json::Style;
-use tfproto_text::text::Unknown;
+use tfproto_text::text::{Leniency, Unknown};
 use tfproto_text::{Error, Result, json, text};
 
 use crate::class::Class;
@@ -15,14 +15,18 @@ use crate::{PyMessage, raw};
 
 #[pymethods]
 impl PyMessage {
-    /// Parse protobuf's text format.
+    /// Parse protobuf's text format. With `merge`, a singular field may come more than once.
+    /// `ignore_unknown` skips the fields that the schema lacks.
     #[classmethod]
-    #[pyo3(signature = (text, /))]
+    #[pyo3(signature = (text, /, merge = false, ignore_unknown = false))]
     fn from_text<'py>(
         class: &Bound<'py, PyType>,
         text: &Bound<'py, PyAny>,
+        merge: bool,
+        ignore_unknown: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        parse(class, text, text::parse)
+        let leniency = Leniency { merges: merge, ignores_unknown: ignore_unknown };
+        parse(class, text, |ty, input| text::parse_with(ty, input, leniency))
     }
 
     /// Parse ProtoJSON. `ignore_unknown` skips the fields and enum names that the schema lacks.
@@ -54,13 +58,19 @@ impl PyMessage {
         self.to_text(py, "comments")
     }
 
-    /// ProtoJSON, which leaves unknown fields out. `indent=None` gives one line.
-    #[pyo3(signature = (*, indent = Some(2)), text_signature = "($self, *, indent=2)")]
-    fn to_json<'py>(&self, py: Python<'py>, indent: Option<isize>) -> PyResult<Bound<'py, PyAny>> {
+    /// ProtoJSON, which leaves unknown fields out. `indent=None` gives one line. With
+    /// `proto_names`, keys are the names in the .proto file.
+    #[pyo3(signature = (*, indent = Some(2), proto_names = false), text_signature = "($self, *, indent=2, proto_names=False)")]
+    fn to_json<'py>(
+        &self,
+        py: Python<'py>,
+        indent: Option<isize>,
+        proto_names: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let indent = indent.map(u8::try_from).transpose();
         let indent =
             indent.map_err(|_| PyValueError::new_err("indent must be from 0 to 255, or None"))?;
-        let style = Style { indent, refuses_unknown: false };
+        let style = Style { indent, refuses_unknown: false, proto_names };
         raw::string(py, &self.print(py, |message| json::print(message, style))?)
     }
 }
@@ -91,7 +101,8 @@ pub fn print_for_file<'py>(
             return text::print(message, Unknown::Refuse);
         }
         let indent = if one_line { None } else { Some(2) };
-        let mut printed = json::print(message, Style { indent, refuses_unknown: true })?;
+        let mut printed =
+            json::print(message, Style { indent, refuses_unknown: true, proto_names: false })?;
         printed.push(b'\n');
         Ok(printed)
     })?;

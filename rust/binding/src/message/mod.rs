@@ -1,11 +1,14 @@
 //! The methods that every message has.
 
+mod any;
 mod dict;
 mod edits;
+mod hints;
 mod parse;
 mod protocols;
 mod reflect;
 mod repr;
 mod write;
 
-pub use reflect::{find_member, find_oneof};
+pub use any::add_any_methods;
+pub use reflect::{fields_with_presence, find_member, find_oneof};

@@ -1,7 +1,6 @@
 //! From bytes to messages.
 
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString, PyType};
 use tfproto_core::error::Fault;
@@ -9,6 +8,7 @@ use tfproto_core::{DecodeError, Error, MAX_SIZE, MessageType, check, parallel, w
 
 use crate::class::Class;
 use crate::errors::{OrRaise, from_core, type_name};
+use crate::process::interned;
 use crate::work::{detach_if_large, pace, thread_limit};
 use crate::{PyMessage, raw, streams};
 
@@ -59,7 +59,7 @@ impl Class {
 
 #[cold]
 fn read_stream<'py>(source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-    if source.hasattr(intern!(source.py(), "read"))? {
+    if source.hasattr(interned!(source.py(), "read"))? {
         return streams::read_up_to(source, MAX_SIZE + 1);
     }
     let is_path = source.is_instance_of::<PyString>() || source.hasattr("__fspath__")?;
@@ -189,6 +189,6 @@ impl PyMessage {
     ) -> PyResult<Bound<'py, Self>> {
         let class = Class::from_python(cls)?;
         class.expect_google_class(&message.get_type())?;
-        class.parse_source(&message.call_method0(intern!(cls.py(), "SerializePartialToString"))?)
+        class.parse_source(&message.call_method0(interned!(cls.py(), "SerializePartialToString"))?)
     }
 }

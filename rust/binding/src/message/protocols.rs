@@ -1,12 +1,11 @@
 //! What makes a message act like one of Python's own values.
 
 use std::hash::BuildHasher;
-use std::sync::LazyLock;
 
 use foldhash::quality::RandomState;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
+use tfproto_core::Once;
 
 use crate::PyMessage;
 use crate::errors::OrRaise;
@@ -21,10 +20,12 @@ impl PyMessage {
     }
 
     fn __hash__(this: &Bound<'_, Self>) -> PyResult<isize> {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        static HASHER: Once<RandomState> = Once::new();
         let (py, message) = (this.py(), this.get());
         let make = |_| {
-            let hash = HASHER.hash_one((message.class().ty, message.deterministic(py)?));
+            let hash = HASHER
+                .get_or_init(RandomState::default)
+                .hash_one((message.class().ty, message.deterministic(py)?));
             Ok((hash as isize).into_pyobject(py)?.into_any())
         };
         Self::hash_slot(this).get_or_make(py, make)?.extract()
@@ -48,9 +49,10 @@ impl PyMessage {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        static RESTORE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        static RESTORE: Once<Py<PyAny>> = Once::new();
         let ty = self.class().ty;
         let arguments = (ty.full_name, self.encoded(py)?, pickled_form(py, ty.schema));
-        (RESTORE.import(py, "tfproto._pickles", "restore_message")?, arguments).into_pyobject(py)
+        let find = || py.import("tfproto._pickles")?.getattr("restore_message").map(Bound::unbind);
+        (RESTORE.get_or_try_init(find)?, arguments).into_pyobject(py)
     }
 }

@@ -3,6 +3,8 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use tfproto_core::Field;
+use tfproto_core::schema::Oneof;
 
 use crate::PyMessage;
 use crate::class::{Class, Member};
@@ -37,16 +39,29 @@ pub fn find_oneof(py: Python<'_>, class: &'static Class, name: &str) -> PyResult
     names().position(|known| known == name).ok_or_else(missing)
 }
 
-impl Member {
-    pub fn require_presence(&self) -> PyResult<&Self> {
-        if self.field.has_presence {
-            return Ok(self);
+/// The field that `has_field` asks about, or the members of the oneof that it names.
+pub fn fields_with_presence(
+    class: &'static Class,
+    field: &Bound<'_, PyAny>,
+) -> PyResult<&'static [&'static Field]> {
+    let member = match class.member_named(field) {
+        Some(member) => member,
+        None => {
+            let is_named =
+                |oneof: &&Oneof| field.cast::<PyString>().is_ok_and(|name| name == oneof.name);
+            if let Some(oneof) = class.ty.oneofs().iter().find(is_named) {
+                return Ok(&oneof.fields);
+            }
+            find_member(class, field)?
         }
-        Err(PyValueError::new_err(format!(
-            "{} has no presence: compare it with its default instead",
-            self.field.full_name
-        )))
+    };
+    if member.field.has_presence {
+        return Ok(std::slice::from_ref(&member.field));
     }
+    Err(PyValueError::new_err(format!(
+        "{} has no presence: compare it with its default instead",
+        member.field.full_name
+    )))
 }
 
 #[pymethods]
@@ -86,10 +101,11 @@ impl PyMessage {
         Self::read(this, &class.members[field.index])
     }
 
-    /// Whether a field with presence is set.
+    /// Whether a field with presence, or any member of a oneof, is set.
     #[pyo3(signature = (field, /))]
     fn has_field(this: &Bound<'_, Self>, field: &Bound<'_, PyAny>) -> PyResult<bool> {
-        Ok(Self::presence(this)?(find_member(this.get().class(), field)?.require_presence()?.field))
+        let is_set = Self::presence(this)?;
+        Ok(fields_with_presence(this.get().class(), field)?.iter().any(|field| is_set(field)))
     }
 
     /// A copy with one field replaced.

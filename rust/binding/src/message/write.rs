@@ -1,13 +1,13 @@
 //! From messages to bytes.
 
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 use tfproto_core::wire;
 
 use crate::class::Class;
 use crate::errors::{OrRaise, exception};
+use crate::process::interned;
 use crate::work::detach_if_large;
 use crate::{PyMessage, raw, streams};
 
@@ -62,9 +62,9 @@ impl Class {
             return Ok(());
         }
         let (py, name) = (other.py(), self.ty.full_name);
-        let found = match other.getattr_opt(intern!(py, "DESCRIPTOR"))? {
-            Some(descriptor) if other.hasattr(intern!(py, "FromString"))? => {
-                descriptor.getattr(intern!(py, "full_name"))?
+        let found = match other.getattr_opt(interned!(py, "DESCRIPTOR"))? {
+            Some(descriptor) if other.hasattr(interned!(py, "FromString"))? => {
+                descriptor.getattr(interned!(py, "full_name"))?
             }
             _ => other.clone().into_any(),
         };
@@ -125,7 +125,7 @@ impl PyMessage {
     fn to_pb2<'py>(&self, google_class: &Bound<'py, PyType>) -> PyResult<Bound<'py, PyAny>> {
         let py = google_class.py();
         self.class().expect_google_class(google_class)?;
-        google_class.call_method1(intern!(py, "FromString"), (self.encoded(py)?,))
+        google_class.call_method1(interned!(py, "FromString"), (self.encoded(py)?,))
     }
 
     /// Whether every required field is set, at any depth.

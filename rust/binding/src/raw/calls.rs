@@ -184,8 +184,27 @@ unsafe extern "C" fn message_attribute(
     unsafe {
         match (*object.cast::<Instance<PyMessage>>()).value.class().attribute_at(name.addr()) {
             Some(member) => read_message(object, std::ptr::from_ref(member).cast_mut().cast()),
-            None => ffi::PyObject_GenericGetAttr(object, name),
+            None => other_attribute(object, name),
         }
+    }
+}
+
+/// # Safety
+/// As for [`message_attribute`].
+#[inline(never)]
+unsafe fn other_attribute(object: *mut PyObject, name: *mut PyObject) -> *mut PyObject {
+    // SAFETY: the caller promises it.
+    unsafe {
+        let found = ffi::PyObject_GenericGetAttr(object, name);
+        if !found.is_null() {
+            return found;
+        }
+        enter(|py| {
+            within_pyo3(py, || {
+                let (error, message) = (PyErr::fetch(py), bound::<PyMessage>(py, &object).get());
+                Err(message.no_such_attribute(bound(py, &name)).unwrap_or(error))
+            })
+        })
     }
 }
 

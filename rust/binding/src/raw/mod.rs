@@ -33,7 +33,7 @@ pub use exclusive::Exclusive;
 pub use message::{PyMessage, shared_chunk};
 pub use objects::{
     adopted_method, bound_method, bytes, bytes_filled, copy_of_buffer, frozen_tuple,
-    plain_attribute, small_int, without_collections,
+    is_main_interpreter, plain_attribute, small_int, without_collections,
 };
 pub use origin::Origin;
 pub use slot::Slot;

@@ -174,3 +174,8 @@ pub fn without_collections<R>(_: Python<'_>, make: impl FnOnce() -> R) -> R {
     }
     made
 }
+
+pub fn is_main_interpreter(_: Python<'_>) -> bool {
+    // SAFETY: the thread is attached.
+    unsafe { ffi::PyInterpreterState_Get() == ffi::PyInterpreterState_Main() }
+}

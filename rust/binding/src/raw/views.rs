@@ -143,6 +143,9 @@ impl PyMap {
 
 /// Sets up the three classes. Their hottest slots go around pyo3's call layer, to the same methods.
 pub fn prepare_views(py: Python<'_>) -> PyResult<()> {
+    if TYPES.get().is_some() {
+        return Ok(());
+    }
     // SAFETY: there is no instance yet. A heap type has every table of slots. Python calls a slot
     // attached, with an instance of the class, which is final.
     unsafe {

@@ -8,10 +8,9 @@ use std::borrow::Cow;
 use numpy::PyArrayDescr;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::PyBytes;
 use tfproto_core::interrupt::Ticker;
-use tfproto_core::{Chunk, Level};
+use tfproto_core::{Chunk, Level, Once};
 use tfproto_data::Error;
 use tfproto_data::tensors::{self, DTYPES, Dtype, Stored, Tensor};
 
@@ -35,12 +34,11 @@ fn dtypes() -> Vec<(i32, &'static str, &'static str)> {
 /// The little-endian NumPy dtype for one of those numbers.
 #[pyfunction]
 fn array_dtype(py: Python<'_>, number: i32) -> PyResult<Bound<'_, PyArrayDescr>> {
-    static MADE: [PyOnceLock<Py<PyArrayDescr>>; DTYPES.len()] =
-        [const { PyOnceLock::new() }; DTYPES.len()];
+    static MADE: [Once<Py<PyArrayDescr>>; DTYPES.len()] = [const { Once::new() }; DTYPES.len()];
     let Some(at) = DTYPES.iter().position(|dtype| dtype.number == number) else {
         return Err(PyValueError::new_err(format!("dtype {number} has no array form")));
     };
-    Ok(MADE[at].get_or_try_init(py, || make_dtype(py, &DTYPES[at]))?.bind(py).clone())
+    Ok(MADE[at].get_or_try_init(|| make_dtype(py, &DTYPES[at]))?.bind(py).clone())
 }
 
 fn make_dtype(py: Python<'_>, dtype: &Dtype) -> PyResult<Py<PyArrayDescr>> {

@@ -1,7 +1,6 @@
 //! A map field. A lookup makes one value. What needs every entry is left to a dict of them.
 
 use pyo3::exceptions::PyKeyError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use tfproto_core::message::{Datum, MapView};
@@ -9,6 +8,7 @@ use tfproto_core::{Field, Kind, Shape};
 
 use crate::convert::{datum_to_python, scalar_to_python};
 use crate::errors::OrRaise;
+use crate::process::interned;
 use crate::raw::{self, Origin, PyMap, Slot};
 use crate::work::pace;
 
@@ -143,15 +143,15 @@ impl PyMap {
     }
 
     fn keys<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.as_dict(py)?.call_method0(intern!(py, "keys"))
+        self.as_dict(py)?.call_method0(interned!(py, "keys"))
     }
 
     fn values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.as_dict(py)?.call_method0(intern!(py, "values"))
+        self.as_dict(py)?.call_method0(interned!(py, "values"))
     }
 
     fn items<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.as_dict(py)?.call_method0(intern!(py, "items"))
+        self.as_dict(py)?.call_method0(interned!(py, "items"))
     }
 
     /// The entries, in a new dict.

@@ -3,17 +3,18 @@
 use std::sync::atomic::Ordering;
 
 use numpy::{PyArrayDescr, dtype};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
 use pyo3::types::{PyBool, PySlice, PyTuple};
-use pyo3::{IntoPyObjectExt, intern};
 use tfproto_core::Kind;
 use tfproto_core::interrupt::STRIDE;
 use tfproto_core::message::Numbers;
 
 use crate::convert::number_to_python;
 use crate::errors::OrRaise;
+use crate::process::interned;
 use crate::raw::{self, NumbersIterator, PyNumbers};
 use crate::work::detach_if_large;
 
@@ -140,7 +141,7 @@ impl PyNumbers {
         }
         match dtype {
             Some(dtype) if !dtype.is(dtype_of(py, view.kind())) => {
-                array.call_method1(intern!(py, "astype"), (dtype,))
+                array.call_method1(interned!(py, "astype"), (dtype,))
             }
             _ => Ok(array),
         }

@@ -1,6 +1,6 @@
 //! What the check has to do for each key of a type, as flat tables.
 
-use std::sync::OnceLock;
+use crate::OnceRef;
 
 use crate::wire::WireType;
 use crate::{Field, Kind, MessageType, Shape};
@@ -10,7 +10,7 @@ const SHORT_NUMBERS: usize = 16;
 
 pub(crate) struct Plan {
     actions: [Action; 256],
-    children: [OnceLock<&'static Plan>; SHORT_NUMBERS],
+    children: [OnceRef<'static, Plan>; SHORT_NUMBERS],
     pub(super) ty: &'static MessageType,
 }
 
@@ -73,7 +73,7 @@ impl Plan {
                         },
                     };
             }
-            Box::leak(Box::new(Self { actions, children: Default::default(), ty }))
+            Self { actions, children: Default::default(), ty }
         })
     }
 

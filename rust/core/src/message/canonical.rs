@@ -1,10 +1,10 @@
 //! The deterministic encoding: fields by number, map keys ascending, the shortest varints, and
 //! then unknown fields in a stable order by number.
 
-use super::encode::{self, Sink};
+use super::write::{self, Open, Sink, Writer};
 use super::{Map, Message, Packed, orderly};
 use crate::interrupt::Ticker;
-use crate::wire::{self, Payload, Records, WireType};
+use crate::wire::{Payload, Records, WireType};
 use crate::{Error, Field, Kind, MAX_DEPTH, MAX_SIZE, Result};
 
 /// A search for flaws cannot be interrupted, so a larger message is searched a child at a time.
@@ -16,7 +16,7 @@ impl Message<'_> {
         let mut sink = Canonical::new(self.size());
         sink.message(self);
         sink.outcome?;
-        if sink.out.len() > MAX_SIZE { Err(Error::TooLarge) } else { Ok(sink.out) }
+        Some(sink.out.finish()).filter(|out| out.len() <= MAX_SIZE).ok_or(Error::TooLarge)
     }
 }
 
@@ -27,11 +27,11 @@ pub fn canonical_unknown(encoded: &[u8]) -> Result<Vec<u8>> {
     }
     let mut sink = Canonical::new(encoded.len());
     sink.unknown(encoded);
-    sink.outcome.map(|()| sink.out)
+    sink.outcome.map(|()| sink.out.finish())
 }
 
 struct Canonical {
-    out: Vec<u8>,
+    out: Writer,
     /// How many levels are open, the root included.
     open: usize,
     /// The address of the first flaw below the open level, which spares a second search for it.
@@ -43,7 +43,7 @@ struct Canonical {
 impl Canonical {
     fn new(capacity: usize) -> Self {
         Self {
-            out: Vec::with_capacity(capacity),
+            out: Writer::with_capacity(capacity),
             open: 0,
             flaw: 0,
             ticker: Ticker::default(),
@@ -59,42 +59,33 @@ impl Canonical {
         }
         self.outcome.is_ok()
     }
-
-    #[cold]
-    fn correct_length(&mut self, prefix: usize, body: usize) {
-        let mut length = Vec::new();
-        wire::put_varint((self.out.len() - body) as u64, &mut length);
-        self.out.splice(prefix..body, length);
-    }
 }
 
 impl Sink for Canonical {
     #[inline(always)]
     fn key(&mut self, number: u32, wire: WireType) {
-        wire::put_key(number, wire, &mut self.out);
+        self.out.key(number, wire);
     }
 
     #[inline(always)]
     fn record(&mut self, number: u32, payload: Payload) {
-        payload.put(number, &mut self.out);
+        self.out.record(number, payload);
     }
 
-    /// The old length is nearly always the new one, so it is written first and corrected if not.
+    /// The old length is nearly always the new one.
     #[inline(always)]
-    fn delimited(&mut self, number: u32, len: usize, body: impl FnOnce(&mut Self)) {
-        self.key(number, WireType::LengthDelimited);
-        let prefix = self.out.len();
-        wire::put_varint(len as u64, &mut self.out);
-        let start = self.out.len();
-        body(self);
-        if self.out.len() - start != len {
-            self.correct_length(prefix, start);
-        }
+    fn open(&mut self, number: u32, len: usize) -> Open {
+        self.out.open(number, len)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, open: Open) {
+        self.out.close(open);
     }
 
     #[inline(always)]
     fn raw(&mut self, bytes: &[u8]) {
-        self.out.extend_from_slice(bytes);
+        self.out.raw(bytes);
     }
 
     fn message(&mut self, message: &Message) {
@@ -111,7 +102,7 @@ impl Sink for Canonical {
         }
         self.open += 1;
         match message.level() {
-            Ok(level) => encode::level(&level, self),
+            Ok(level) => write::level(&level, self),
             Err(error) => self.outcome = Err(error),
         }
         (self.open, self.flaw) = (self.open - 1, outer_flaw);
@@ -122,7 +113,7 @@ impl Sink for Canonical {
             return self.raw(packed.bytes());
         }
         for number in packed.numbers(kind) {
-            kind.encode(number).put_value(&mut self.out);
+            kind.encode(number).put_value(self.out.buffer());
             if !self.goes_on(0) {
                 break;
             }
@@ -158,7 +149,7 @@ impl Sink for Canonical {
         self.open += 1;
         for (key, value) in map.sorted(fields[0].kind) {
             let parts = [(fields[0], key), (fields[1], value)];
-            encode::entry(number, parts[..2 - usize::from(is_full)].iter().copied(), self);
+            write::entry(number, parts[..2 - usize::from(is_full)].iter().copied(), self);
             if !self.goes_on(0) {
                 break;
             }

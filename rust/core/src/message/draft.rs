@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Level, Message, SMALL, Value, encode, orderly, read};
+use super::{Level, Message, SMALL, Value, orderly, read, write};
 use crate::wire::Records;
 use crate::{Chunk, Error, Field, MAX_DEPTH, MAX_SIZE, MessageType, Result, Shape};
 
@@ -147,7 +147,7 @@ impl<'a> Draft<'a> {
             #[inline(always)]
             |out| {
                 if field.is_set_by(|| value.is_blank()) {
-                    encode::write_field(field, value, out);
+                    write::copy_field(field, value, out);
                 }
             },
         )
@@ -167,7 +167,7 @@ impl<'a> Draft<'a> {
             end..end,
             depth,
             #[inline(always)]
-            |out| encode::write_element(field, element, out),
+            |out| write::copy_element(field, element, out),
         )
     }
 
@@ -181,7 +181,7 @@ impl<'a> Draft<'a> {
             read::entry(field, entry.bytes()).is_some_and(|[other, _]| other != key.datum())
         });
         let parts = [(key_field, key), (value_field, element)];
-        let write = |out: &mut Vec<u8>| encode::write_entry(field.number, parts, out);
+        let write = |out: &mut Vec<u8>| write::copy_entry(field.number, parts, out);
         is_new && self.replace(field, span.end..span.end, depth + 1, write)
     }
 
@@ -265,5 +265,5 @@ fn depth_of_element(element: &Value) -> Option<usize> {
 
 fn depth_if_small(field: &Field, value: &Value) -> Option<usize> {
     let depth = || usize::from(field.is_map()) + value.depth();
-    (encode::field_size(field, value) <= SMALL).then(depth)
+    (write::field_size(field, value) <= SMALL).then(depth)
 }

@@ -1,7 +1,7 @@
 //! A map field that is searched where it stands in its level's bytes.
 
+use crate::Once;
 use std::hash::BuildHasher;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use foldhash::fast::RandomState;
@@ -27,7 +27,7 @@ pub struct MapView<'a, T> {
     depth: u8,
     searches: AtomicU8,
     rows: Vec<Row<T>>,
-    index: OnceLock<Box<Index>>,
+    index: Once<Index>,
 }
 
 struct Row<T> {
@@ -152,8 +152,8 @@ impl<'a, T> MapView<'a, T> {
         if self.searches.fetch_add(1, Ordering::Relaxed) < SEARCHES {
             return Ok(None);
         }
-        let (mut index, mut ticker) = (Box::<Index>::default(), Ticker::default());
-        let Index { rows, hasher } = &mut *index;
+        let (mut index, mut ticker) = (Index::default(), Ticker::default());
+        let Index { rows, hasher } = &mut index;
         let hash = |row: &u32| hasher.hash_one(self.key(*row as usize));
         rows.try_reserve(self.rows.len(), hash).or(Err(Error::OutOfMemory))?;
         for row in 0..self.rows.len() as u32 {

@@ -3,7 +3,6 @@
 mod canonical;
 mod decode;
 mod draft;
-mod encode;
 mod equal;
 pub mod flat;
 pub mod lens;
@@ -16,11 +15,12 @@ mod orderly;
 mod outline;
 mod packed;
 pub mod path;
-mod read;
+pub mod read;
 mod rope;
 mod shared;
 mod value;
 pub mod walk;
+mod write;
 
 use std::borrow::Cow;
 
@@ -38,6 +38,7 @@ pub use packed::{Numbers, Packed};
 pub use read::Datum;
 pub use shared::Shared;
 pub use value::{Elements, Value};
+pub use write::{Open, Writer};
 
 use crate::wire::BufMut;
 use crate::{Chunk, Error, Field, MAX_DEPTH, MAX_SIZE, MessageType, Result, check};
@@ -141,7 +142,7 @@ impl<'a> Message<'a> {
     pub fn write(&self, out: &mut impl BufMut) {
         match self.parts() {
             Ok(chunks) => chunks.iter().for_each(|chunk| out.put_slice(chunk)),
-            Err(level) => encode::write(level, out),
+            Err(level) => write::copy(level, out),
         }
     }
 
@@ -282,7 +283,7 @@ impl<'a> Level<'a> {
     /// The encoded size and a bound on the depth, if both are within their limits.
     #[inline]
     fn measure(&self) -> Result<(usize, usize)> {
-        let size = encode::size(self);
+        let size = write::size(self);
         if size > MAX_SIZE {
             return Err(Error::TooLarge);
         }
@@ -300,11 +301,7 @@ impl<'a> Level<'a> {
 
     #[inline]
     fn flatten(&self, size: usize, depth: usize) -> Message<'static> {
-        Message::wire(
-            self.ty(),
-            Chunk::filled(size, |mut out| encode::write(self, &mut out)),
-            depth,
-        )
+        Message::wire(self.ty(), Chunk::filled(size, |mut out| write::copy(self, &mut out)), depth)
     }
 
     /// Freezes the level into a buffer of its own, so that it borrows nothing.

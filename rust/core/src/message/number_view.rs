@@ -1,6 +1,6 @@
 //! A repeated number that is read where it stands in its packed run.
 
-use std::sync::OnceLock;
+use crate::Once;
 
 use super::Numbers;
 use crate::interrupt::{self, STRIDE, Ticker};
@@ -15,14 +15,14 @@ pub struct NumberView<'a> {
     kind: Kind,
     len: usize,
     /// Made by the first search that needs them.
-    marks: OnceLock<Box<[u32]>>,
+    marks: Once<Vec<u32>>,
 }
 
 impl<'a> NumberView<'a> {
     /// `run` must be a whole number of values of `kind`.
     #[inline(always)]
     pub fn new(kind: Kind, run: Chunk<'a>) -> Self {
-        Self { len: Numbers::new(kind, &run).remaining(), run, kind, marks: OnceLock::new() }
+        Self { len: Numbers::new(kind, &run).remaining(), run, kind, marks: Once::new() }
     }
 
     #[inline(always)]
@@ -69,7 +69,7 @@ impl<'a> NumberView<'a> {
             (0..SPACING).for_each(|_| _ = varints::next(&mut rest));
             ticker.tick(SPACING)?;
         }
-        Ok(self.marks.get_or_init(|| marks.into()))
+        Ok(self.marks.get_or_init(|| marks))
     }
 
     /// Writes each number as [`Kind::width`] bytes, least significant first.

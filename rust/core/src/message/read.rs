@@ -18,7 +18,7 @@ use crate::{Field, Kind, MessageType, Result, Shape};
 const PIECE: usize = 2 * STEPS;
 
 /// Takes the fields of a level in wire order. `at` is where a record's value starts in the input.
-pub(super) trait Visitor<'b>: Send + Sync {
+pub trait Visitor<'b>: Send + Sync {
     /// The value of a singular field that is unset.
     fn set(&mut self, field: &'static Field, payload: Payload<'b>, at: usize);
     /// The next element of a repeated field.
@@ -42,14 +42,14 @@ pub(super) trait Visitor<'b>: Send + Sync {
 }
 
 /// It does not look inside strings or children, so [`crate::check`] has to accept the input first.
-pub(super) struct Reader<'b, V> {
+pub struct Reader<'b, V> {
     ty: &'static MessageType,
     bytes: &'b [u8],
     /// The [`Field::bit`] of each singular field that is set.
     present: u64,
     /// Which are set of the fields that share the last bit. Few types have any.
     beyond: Vec<bool>,
-    pub(super) visitor: V,
+    pub visitor: V,
 }
 
 impl<'b, V: Visitor<'b>> prost::Message for Reader<'b, V> {
@@ -89,14 +89,14 @@ impl<'b, V: Visitor<'b>> prost::Message for Reader<'b, V> {
 
 impl<'b, V: Visitor<'b>> Reader<'b, V> {
     #[inline(always)]
-    pub(super) fn new(ty: &'static MessageType, visitor: V) -> Self {
+    pub fn new(ty: &'static MessageType, visitor: V) -> Self {
         Self { ty, bytes: &[], present: 0, beyond: Vec::new(), visitor }
     }
 
     /// Reads checked bytes, which merge into any that were read before. Only a large level can
     /// fail, by an interrupt or for lack of memory.
     #[inline(always)]
-    pub(super) fn read(&mut self, bytes: &'b [u8]) -> Result<()> {
+    pub fn read(&mut self, bytes: &'b [u8]) -> Result<()> {
         if bytes.len() > STRIDE {
             return self.read_large(bytes);
         }
@@ -343,7 +343,7 @@ impl<'b> Datum<'b> {
 ///
 /// It gives `None` if a part repeats or is unknown. Such an entry has to be read as a level.
 #[inline(always)]
-pub(super) fn entry<'b>(field: &Field, bytes: &'b [u8]) -> Option<[Datum<'b>; 2]> {
+pub fn entry<'b>(field: &Field, bytes: &'b [u8]) -> Option<[Datum<'b>; 2]> {
     let Shape::Map { key, value } = field.shape else { return None };
     match full_entry(key, value, bytes) {
         Some([k, v]) => Some([Datum::new(key.kind, k), Datum::new(value.kind, v)]),

@@ -1,6 +1,6 @@
 //! Enum types.
 
-use std::sync::OnceLock;
+use crate::Once;
 
 use foldhash::HashMap;
 use prost_types::{EnumDescriptorProto, FileDescriptorProto};
@@ -14,7 +14,7 @@ pub struct EnumType {
     pub proto: &'static EnumDescriptorProto,
     /// A closed (proto2) enum holds only the numbers that it names.
     pub closed: bool,
-    index: OnceLock<Index>,
+    index: Once<Index>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ impl EnumType {
         proto: &'static EnumDescriptorProto,
         full_name: &'static str,
     ) -> Self {
-        Self { full_name, schema, file, proto, closed: !is_proto3(file), index: OnceLock::new() }
+        Self { full_name, schema, file, proto, closed: !is_proto3(file), index: Once::new() }
     }
 
     /// The values in declaration order, aliases included.

@@ -1,7 +1,7 @@
 //! Message types.
 
+use crate::Once;
 use std::any::Any;
-use std::sync::OnceLock;
 
 use foldhash::HashSet;
 use prost_types::field_descriptor_proto::Label;
@@ -20,11 +20,11 @@ pub struct MessageType {
     pub proto: &'static DescriptorProto,
     /// Whether extensions are written in the [`crate::wire::message_set`] layout.
     pub is_message_set: bool,
-    layout: OnceLock<Layout>,
-    pub(crate) plan: OnceLock<&'static Plan>,
-    reachable: OnceLock<HashSet<&'static MessageType>>,
-    may_lack_required: OnceLock<bool>,
-    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
+    layout: Once<Layout>,
+    pub(crate) plan: Once<Plan>,
+    reachable: Once<HashSet<&'static MessageType>>,
+    may_lack_required: Once<bool>,
+    attachment: Once<Box<dyn Any + Send + Sync>>,
 }
 
 pub struct Oneof {

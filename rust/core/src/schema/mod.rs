@@ -9,7 +9,7 @@ mod kind;
 mod message_type;
 mod user;
 
-use std::sync::OnceLock;
+use crate::Once;
 
 pub use enums::{EnumType, EnumValue};
 pub use field::{Field, LAST_BIT, Role, Shape, camel_case};
@@ -35,8 +35,8 @@ pub struct Schema {
     pub files: Vec<FileDescriptorProto>,
     /// The other files of the descriptor set. Their types are the base's.
     pub shared_files: Vec<&'static FileDescriptorProto>,
-    names: OnceLock<Names>,
-    pool: OnceLock<Option<DescriptorPool>>,
+    names: Once<Names>,
+    pool: Once<Option<DescriptorPool>>,
 }
 
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tfproto_core::message::Writer;
 use tfproto_core::{Field, Kind, Message, MessageType, Schema, Shape};
 
 use super::lex::{self, Items};
@@ -9,8 +10,8 @@ use super::scalars::Token;
 use super::{bytes, strings, value};
 use crate::cursor::{Cursor, WORD};
 use crate::error::Quoted;
+use crate::seen::Seen;
 use crate::table::{Table, WellKnown, holds_null};
-use crate::writer::{Seen, Writer};
 use crate::{Result, any};
 
 const TYPE_KEY: &str = "@type";
@@ -24,7 +25,7 @@ pub fn parse(
 ) -> Result<Message<'static>> {
     let mut parser = Parser {
         cursor: Cursor::new(ty, input)?,
-        out: Writer::for_input(input.len()),
+        out: Writer::with_capacity(input.len() / 3),
         schema: ty.schema,
         ignore_unknown,
         keys: Vec::new(),
@@ -34,7 +35,7 @@ pub fn parse(
     if parser.cursor.skip_blanks().is_some() {
         return parser.cursor.expected(parser.cursor.at, "the end of the input");
     }
-    parser.out.finish(ty)
+    crate::finish(ty, parser.out)
 }
 
 struct Parser<'t> {

@@ -16,6 +16,8 @@ pub struct Style {
     pub indent: Option<u8>,
     /// Whether to fail on an unknown field instead of leaving it out.
     pub refuses_unknown: bool,
+    /// Whether keys are the names in the .proto file.
+    pub proto_names: bool,
 }
 
 static PLAIN: Class = class!(b' '..=b'~', but b'"' | b'\\');
@@ -90,7 +92,9 @@ impl Printer {
     fn members(&mut self, table: &Table, level: &Flat, depth: usize) -> Result<()> {
         for (field, items) in level.fields() {
             self.next_item()?;
-            self.out.label(&table.json_labels[field.index]);
+            let labels =
+                if self.style.proto_names { &table.proto_labels } else { &table.json_labels };
+            self.out.label(&labels[field.index]);
             self.after_colon();
             self.field(field, items, depth)?;
         }

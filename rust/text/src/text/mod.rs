@@ -4,7 +4,7 @@ mod lex;
 mod parse;
 mod print;
 
-pub use parse::parse;
+pub use parse::{Leniency, parse, parse_with};
 pub use print::{Unknown, print};
 
 /// Whether `url` can stand in brackets as the type of an `Any`.

@@ -1,26 +1,50 @@
 //! Reads the text format.
 
+use tfproto_core::message::Writer;
 use tfproto_core::{Field, Kind, Message, MessageType, Schema, Shape};
 
 use super::lex::{self, eat, peek};
 use crate::cursor::Cursor;
 use crate::error::Quoted;
+use crate::seen::Seen;
 use crate::table::{Table, WellKnown};
-use crate::writer::{Seen, Writer};
 use crate::{Result, any};
+
+#[derive(Clone, Copy, Default)]
+pub struct Leniency {
+    /// Whether a singular field, or a second member of a oneof, merges by protobuf's rules.
+    pub merges: bool,
+    /// Whether to skip the fields that the schema lacks.
+    pub ignores_unknown: bool,
+}
 
 /// Reads UTF-8 `input` as a message of type `ty`.
 pub fn parse(ty: &'static MessageType, input: &[u8]) -> Result<Message<'static>> {
-    let (cursor, out) = (Cursor::new(ty, input)?, Writer::for_input(input.len()));
-    let mut parser = Parser { cursor, out, schema: ty.schema };
+    parse_with(ty, input, Leniency::default())
+}
+
+pub fn parse_with(
+    ty: &'static MessageType,
+    input: &[u8],
+    leniency: Leniency,
+) -> Result<Message<'static>> {
+    let (cursor, mut out) = (Cursor::new(ty, input)?, Writer::with_capacity(input.len() / 3));
+    out.keeps_blanks = leniency.merges;
+    let mut parser = Parser { cursor, out, schema: ty.schema, leniency };
     parser.fields(ty, None, 0)?;
-    parser.out.finish(ty)
+    let message = crate::finish(ty, parser.out)?;
+    if !leniency.merges {
+        return Ok(message);
+    }
+    // What was overridden is still in the bytes.
+    Ok(Message::parse(ty, message.to_deterministic_bytes()?.into())?)
 }
 
 struct Parser<'t> {
     cursor: Cursor<'t>,
     out: Writer,
     schema: &'static Schema,
+    leniency: Leniency,
 }
 
 impl<'t> Parser<'t> {
@@ -45,7 +69,7 @@ impl<'t> Parser<'t> {
                 self.field(field, &mut seen, start, depth)?;
             } else if table.well_known == Some(WellKnown::Any) && name.starts_with('[') {
                 self.any(ty, &name[1..name.len() - 1], &mut seen, start, depth)?;
-            } else if table.reserved.contains(name) {
+            } else if self.leniency.ignores_unknown || table.reserved.contains(name) {
                 self.skip_field(depth)?;
             } else {
                 return self.cursor.no_such_field(start, ty, name);
@@ -81,8 +105,10 @@ impl<'t> Parser<'t> {
                 .expected(self.cursor.at, format_args!("\":\" after {}", field.name));
         }
         if field.is_singular() {
-            seen.refuse_repeat(field, &self.cursor, start)?;
-            seen.claim_oneof(field, &self.cursor, start)?;
+            if !self.leniency.merges {
+                seen.refuse_repeat(field, &self.cursor, start)?;
+                seen.claim_oneof(field, &self.cursor, start)?;
+            }
             if self.value(field, depth)? {
                 seen.add(field);
             }
@@ -221,7 +247,9 @@ impl<'t> Parser<'t> {
         }
         let ty = any::resolve(self.schema, url).or_else(|why| self.cursor.fail_at(start, why))?;
         for field in any.fields() {
-            seen.refuse_repeat(field, &self.cursor, start)?;
+            if !self.leniency.merges {
+                seen.refuse_repeat(field, &self.cursor, start)?;
+            }
             seen.add(field);
         }
         self.out.bytes(&any.fields()[0], url.as_bytes());
