@@ -97,7 +97,9 @@ impl Sink for Canonical {
         if let Some(bytes) = message.as_bytes().filter(|bytes| bytes.len() <= SEARCHED)
             && outer_flaw.wrapping_sub(bytes.as_ptr().addr()) >= bytes.len()
         {
-            let Some(flaw) = orderly::first_flaw(message.ty, bytes) else { return self.raw(bytes) };
+            let Err(flaw) = orderly::copy_sorted(message.ty, bytes, self.out.buffer()) else {
+                return;
+            };
             self.flaw = flaw;
         }
         self.open += 1;

@@ -6,9 +6,9 @@
 
 use smallvec::SmallVec;
 
-use super::read::{Datum, full_entry};
+use super::read::{self, Datum, full_entry};
 use super::{Message, Numbers, SMALL};
-use crate::wire::{Payload, Records, WireType};
+use crate::wire::{BufMut, Payload, Records, WireType};
 use crate::{Field, Kind, MessageType, Shape};
 
 /// A map with more keys than this is not searched for a repeated one.
@@ -22,13 +22,17 @@ impl Message<'_> {
 
     /// Whether the message is known to have no unknown field and no shadowed data, at any depth.
     pub(super) fn is_small_and_deterministic(&self) -> bool {
-        self.as_bytes().is_some_and(|b| b.len() <= SMALL && first_flaw(self.ty, b).is_none())
+        let mut unsorted = Vec::new();
+        let is_flawless = |bytes| first_flaw(self.ty, bytes, &mut unsorted).is_none();
+        self.as_bytes().filter(|bytes| bytes.len() <= SMALL).is_some_and(is_flawless)
+            && unsorted.is_empty()
     }
 }
 
 /// Follows the records of one level.
 struct Order {
     ty: &'static MessageType,
+    by_key: &'static [Option<&'static Field>],
     last: u32,
     /// The bit of each field that has come. Sharing a bit only makes a level seem disorderly.
     present: u64,
@@ -37,18 +41,22 @@ struct Order {
 impl Order {
     #[inline(always)]
     fn new(ty: &'static MessageType) -> Self {
-        Self { ty, last: 0, present: 0 }
+        Self { ty, by_key: ty.fields_by_key(), last: 0, present: 0 }
     }
 
     /// The field of the next record, unless the record makes the level disorderly. Map keys are
     /// left to the caller.
     #[inline(always)]
     fn admit(&mut self, number: u32, payload: Payload) -> Option<&'static Field> {
-        let field = self.ty.field(number)?;
+        let wire = payload.wire_type();
+        let field = match self.by_key.get((number << 3 | wire as u32) as usize) {
+            Some(found) => (*found)?,
+            None => self.ty.field(number).filter(|field| field.usual_wire == Some(wire))?,
+        };
         let repeats = !field.is_singular() && !field.packed;
         let follows = number + u32::from(repeats) > self.last && self.present & field.rivals == 0;
         (self.last, self.present) = (number, self.present | field.bit);
-        (follows && field.usual_wire == Some(payload.wire_type())).then_some(field)
+        follows.then_some(field)
     }
 }
 
@@ -69,14 +77,62 @@ pub(super) fn last_number(ty: &'static MessageType, bytes: &[u8]) -> Option<u32>
     Some(order.last)
 }
 
+/// Appends the deterministic encoding of `bytes`, if only the order of maps keeps them from being
+/// that. Otherwise it appends nothing, and gives the address of a record that is at fault.
+pub(super) fn copy_sorted(
+    ty: &'static MessageType,
+    bytes: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<(), usize> {
+    let (mut unsorted, mut scratch, start) = (Vec::new(), Vec::new(), out.len());
+    first_flaw(ty, bytes, &mut unsorted).map_or(Ok(()), Err)?;
+    out.extend_from_slice(bytes);
+    for (field, map) in unsorted {
+        let copy = &mut out[start + (map.as_ptr().addr() - bytes.as_ptr().addr())..][..map.len()];
+        if sort_entries(field, copy, &mut scratch).is_none() {
+            out.truncate(start);
+            return Err(map.as_ptr().addr());
+        }
+    }
+    Ok(())
+}
+
+/// Sorts the records of a map where they stand. It gives `None` if a key repeats.
+fn sort_entries(field: &Field, mut map: &mut [u8], scratch: &mut Vec<u8>) -> Option<()> {
+    let Shape::Map { key, .. } = field.shape else { return None };
+    scratch.clear();
+    scratch.extend_from_slice(map);
+    let (mut entries, mut records) = (SmallVec::<[_; 8]>::new(), Records(scratch));
+    while let (before, Some((_, entry))) = (records.0, records.next()) {
+        let rank = read::entry(field, entry.bytes())?[0].rank(key.kind);
+        entries.push((rank, &before[..before.len() - records.0.len()]));
+    }
+    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    entries.iter().for_each(|(_, record)| map.put_slice(record));
+    entries.is_sorted_by(|a, b| a.0 < b.0).then_some(())
+}
+
 /// The address of the first record, at any depth, that the deterministic encoding would not write
-/// just so. `None` means that `bytes` is that encoding.
-pub(super) fn first_flaw(ty: &'static MessageType, bytes: &[u8]) -> Option<usize> {
+/// just so. The records of each map whose keys do not ascend go to `unsorted`, inner maps first.
+fn first_flaw<'b>(
+    ty: &'static MessageType,
+    bytes: &'b [u8],
+    unsorted: &mut Vec<(&'static Field, &'b [u8])>,
+) -> Option<usize> {
     let (mut order, mut records) = (Order::new(ty), Records(bytes));
-    let mut last_key = None;
+    // The map of the latest record: the level from its start on, and whether its keys ascend.
+    let (mut map, mut ascends, mut last_key) = (None::<(&Field, &[u8])>, true, None);
     loop {
-        let before = records.0;
-        let (number, payload) = records.next()?;
+        let (before, record) = (records.0, records.next());
+        if let Some((field, from)) =
+            map.take_if(|(field, _)| record.is_none_or(|(n, _)| n != field.number))
+        {
+            if !ascends {
+                unsorted.push((field, &from[..from.len() - before.len()]));
+            }
+            (ascends, last_key) = (true, None);
+        }
+        let (number, payload) = record?;
         let flaw = Some(before.as_ptr().addr());
         let Some(field) = order.admit(number, payload) else { return flaw };
         // Two bytes leave no room for padding.
@@ -92,9 +148,9 @@ pub(super) fn first_flaw(ty: &'static MessageType, bytes: &[u8]) -> Option<usize
             },
             Shape::Map { key, value } => {
                 let Some([k, v]) = full_entry(key, value, payload.bytes()) else { return flaw };
-                let previous = last_key.replace((number, Datum::new(key.kind, k).rank(key.kind)));
-                let is_padded = k.size(1) + v.size(2) != payload.bytes().len();
-                if previous >= last_key || is_padded || !is_shortest(key.kind, k) {
+                map.get_or_insert((field, before));
+                ascends &= last_key.replace(Datum::new(key.kind, k).rank(key.kind)) < last_key;
+                if k.size(1) + v.size(2) != payload.bytes().len() || !is_shortest(key.kind, k) {
                     return flaw;
                 }
                 (value.kind, v)
@@ -104,7 +160,7 @@ pub(super) fn first_flaw(ty: &'static MessageType, bytes: &[u8]) -> Option<usize
         match kind {
             Kind::Message(_) if payload.bytes().is_empty() => {}
             Kind::Message(child) => {
-                if let found @ Some(_) = first_flaw(child, payload.bytes()) {
+                if let found @ Some(_) = first_flaw(child, payload.bytes(), unsorted) {
                     return found;
                 }
             }
