@@ -11,6 +11,7 @@ use pyo3::ffi::{self, PyObject};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
+use tfproto_core::message::Spot;
 
 use super::PyMessage;
 use super::slot::Slot;
@@ -215,9 +216,13 @@ unsafe extern "C" fn read_message(object: *mut PyObject, member: *mut c_void) ->
     unsafe {
         let member = &*member.cast::<Member>();
         let slot = &*object.cast::<Instance<PyMessage>>().add(1).cast::<Slot>().add(member.index);
-        match slot.get(Python::assume_attached()) {
-            Ok(value) => value.to_owned().into_ptr(),
-            Err(_) => first_read(object, member),
+        let py = Python::assume_attached();
+        // The flag is read first, since another thread may fill the slot and then set it.
+        let is_outlined = (*object.cast::<Instance<PyMessage>>()).value.is_outlined();
+        match (slot.get(py), member.unset.get()) {
+            (Ok(value), _) => value.to_owned().into_ptr(),
+            (Err(Spot::UNSET), Some(unset)) if is_outlined => unset.bind(py).clone().into_ptr(),
+            _ => first_read(object, member),
         }
     }
 }

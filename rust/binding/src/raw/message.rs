@@ -161,10 +161,15 @@ impl PyMessage {
         unsafe { &*slots::<Self>(object.as_ptr()) }
     }
 
+    #[inline(always)]
+    pub(super) fn is_outlined(&self) -> bool {
+        self.is_outlined.load(Ordering::Acquire)
+    }
+
     /// The slots, after the one walk of the level.
     #[inline(always)]
     fn outlined<'a>(object: &'a Bound<'_, Self>) -> PyResult<&'a [Slot]> {
-        if !object.get().is_outlined.load(Ordering::Acquire) {
+        if !object.get().is_outlined() {
             Self::outline(object)?;
         }
         Ok(Self::slots(object))

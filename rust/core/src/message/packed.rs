@@ -124,6 +124,7 @@ impl<'a> Numbers<'a> {
         match self.wire {
             WireType::ThirtyTwoBit => self.rest.len() / 4,
             WireType::SixtyFourBit => self.rest.len() / 8,
+            _ if self.rest.len() > 64 => varints::count(self.rest).unwrap_or(0),
             _ => self.rest.iter().filter(|byte| **byte < 0x80).count(),
         }
     }
