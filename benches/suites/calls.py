@@ -2,8 +2,8 @@
 
 The inputs are a Keras transformer's `SavedModel`, one of its nodes, and a tensor of a million
 floats. Where a call's result could be kept, each side parses anew. Where upb has no such call, the
-peer is the shortest code that does the job with upb. A repeated field is a tuple, so reading one
-makes every element, and its floor is NumPy's `tolist`. `tensors.to_numpy` avoids that cost.
+peer is the shortest code that does the job with upb. The rows that write start from a message that
+was just parsed: tfproto then copies the bytes that it kept, while upb has to encode.
 """
 
 import copy
@@ -12,7 +12,7 @@ import os
 import pickle
 import tempfile
 from functools import partial
-from operator import itemgetter
+from operator import eq, itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ import tfproto
 from harness import compare
 from models import model, transformer
 from peers import classes, same_encoding, same_message
-from tfproto.messages import NodeDef, SavedModel, TensorProto
+from tfproto.messages import AttrValue, NodeDef, SavedModel, TensorProto
 
 DATA = model(transformer)
 MODEL = SavedModel.parse_from(DATA)
@@ -59,7 +59,7 @@ def whole_rows(label, message, upb):
     cls, data = type(message), message.to_bytes()
     theirs, messages = upb.FromString(data), {"same": same_message}
     parse, upb_parse = partial(cls.parse_from, data), partial(upb.FromString, data)
-    yield row("parse", label, parse, upb_parse, **messages)
+    yield row("parse (validation only)", label, parse, upb_parse, **messages)
     view = memoryview(data)
     yield row(
         "parse a `memoryview`",
@@ -75,17 +75,24 @@ def whole_rows(label, message, upb):
         lambda: upb.FromString(io.BytesIO(data).read()),
         **messages,
     )
+    # The second is the first in another encoding, and the third is another message.
+    blobs = [data, message.to_bytes(deterministic=True), data + b"\xf8\x7f\x01"]
     yield row(
-        "parse and `hash`, against hashing deterministic bytes",
+        "parse and `hash` three, against hashing deterministic bytes",
         label,
-        lambda: hash(parse()) is not None,
-        lambda: hash(upb_parse().SerializeToString(deterministic=True)) is not None,
+        lambda: len({hash(cls.parse_from(blob)) for blob in blobs}),
+        lambda: len({hash(upb.FromString(b).SerializeToString(deterministic=True)) for b in blobs}),
     )
+
+    def upb_merge():
+        (merged := upb_parse()).MergeFromString(data)
+        return merged.SerializeToString()
+
     yield row(
-        "`merge` and write",
+        "parse two, `merge` and write",
         label,
-        lambda: message.merge(message).to_bytes(),
-        lambda: changed(theirs, lambda m: m.MergeFrom(theirs)).SerializeToString(),
+        lambda: parse().merge(parse()).to_bytes(),
+        upb_merge,
         same=same_encoding(cls),
     )
 
@@ -108,10 +115,10 @@ def whole_rows(label, message, upb):
         **messages,
     )
     yield row(
-        "pickle and unpickle",
+        "parse, pickle and unpickle",
         label,
-        lambda: pickle.loads(pickle.dumps(message)),
-        lambda: pickle.loads(pickle.dumps(theirs)),
+        lambda: pickle.loads(pickle.dumps(parse())),
+        lambda: pickle.loads(pickle.dumps(upb_parse())),
         **messages,
     )
     yield compare(
@@ -135,6 +142,7 @@ def node_rows():
     data = NODE.to_bytes()
     theirs, messages = UpbNode.FromString(data), {"same": same_message}
     value, upb_value = NODE.attr["T"], theirs.attr["T"]
+    value_data, upb_attr = value.to_bytes(), type(upb_value)
     yield row(
         "`with_name`",
         SMALL,
@@ -163,14 +171,24 @@ def node_rows():
         lambda: changed(theirs, lambda m: setattr(m.attr["T"], "type", 2)),
         **messages,
     )
-    yield row("`has_type`", SMALL, lambda: value.has_type(), lambda: upb_value.HasField("type"))
     yield row(
-        "`which_oneof`",
-        SMALL,
-        lambda: value.which_oneof("value"),
-        lambda: upb_value.WhichOneof("value"),
+        "parse and `has_type`",
+        "an attribute",
+        lambda: AttrValue.parse_from(value_data).has_type(),
+        lambda: upb_attr.FromString(value_data).HasField("type"),
     )
-    yield row("`get_field`", SMALL, lambda: NODE.get_field("op"), lambda: getattr(theirs, "op"))  # noqa: B009
+    yield row(
+        "parse and `which_oneof`",
+        "an attribute",
+        lambda: AttrValue.parse_from(value_data).which_oneof("value"),
+        lambda: upb_attr.FromString(value_data).WhichOneof("value"),
+    )
+    yield row(
+        "parse and `get_field`",
+        SMALL,
+        lambda: NodeDef.parse_from(data).get_field("op"),
+        lambda: getattr(UpbNode.FromString(data), "op"),  # noqa: B009
+    )
     yield row("`serialized_size`", SMALL, lambda: NODE.serialized_size, lambda: theirs.ByteSize())
     yield row(
         "parse and `list_fields`",
@@ -203,26 +221,28 @@ def model_rows(folder):
             write(node, stream)
         return stream.getvalue()
 
-    def read_all(read):
-        return list(iter(partial(read, io.BytesIO(delimited)), None))
+    def read_all(read, data):
+        return list(iter(partial(read, io.BytesIO(data)), None))
 
     label = f"{len(NODES):,} nodes"
     delimited = write_all(NODES, NodeDef.write_delimited_to)
     yield row(
-        "`write_delimited_to`",
+        "parse, and `write_delimited_to` for each node",
         label,
-        partial(write_all, NODES, NodeDef.write_delimited_to),
-        partial(write_all, upb_nodes(), proto.serialize_length_prefixed),
-        same=lambda mine, theirs: len(mine) == len(theirs),
+        lambda: write_all(
+            SavedModel.parse_from(DATA).find_all(NodeDef), NodeDef.write_delimited_to
+        ),
+        lambda: write_all(upb_nodes(), proto.serialize_length_prefixed),
+        same=lambda *both: eq(*(read_all(NodeDef.parse_delimited_from, data) for data in both)),
     )
     yield row(
         "`parse_delimited_from`",
         label,
-        partial(read_all, NodeDef.parse_delimited_from),
-        partial(read_all, partial(proto.parse_length_prefixed, UpbNode)),
+        partial(read_all, NodeDef.parse_delimited_from, delimited),
+        partial(read_all, partial(proto.parse_length_prefixed, UpbNode), delimited),
         same=all_same,
     )
-    path, theirs = Path(folder, "model.pb"), UpbModel.FromString(DATA)
+    path = Path(folder, "model.pb")
     path.write_bytes(DATA)
     for work, type_ in [("`load`", SavedModel), ("`load`, finding the type", None)]:
         yield row(
@@ -233,14 +253,21 @@ def model_rows(folder):
             same=same_message,
         )
 
+    def save():
+        tfproto.save(target := Path(folder, "ours.pb"), SavedModel.parse_from(DATA))
+        return target
+
     def upb_save():
-        with open(path.with_suffix(".tmp"), "wb") as file:
-            file.write(theirs.SerializeToString())
+        with open(temporary := Path(folder, "upb.tmp"), "wb") as file:
+            file.write(UpbModel.FromString(DATA).SerializeToString())
             file.flush()
             os.fsync(file.fileno())
-        path.with_suffix(".tmp").replace(path)
+        return temporary.replace(Path(folder, "upb.pb"))
 
-    yield row("`save`", LARGE, partial(tfproto.save, path, MODEL), upb_save)
+    def same_file(mine, theirs):
+        return same_encoding(SavedModel)(mine.read_bytes(), theirs.read_bytes())
+
+    yield row("parse and `save`", LARGE, save, upb_save, same=same_file)
 
 
 def use_field(use, parse, data, name):
@@ -261,15 +288,11 @@ def number_rows():
                 lambda fields={name: given}: UpbTensor(**fields).SerializeToString(),
             )
         for work, use in [("parse and sum", sum), ("parse and read one", itemgetter(0))]:
-            yield compare(
+            yield row(
                 work,
                 label,
                 partial(use_field, use, TensorProto.parse_from, data, name),
-                {
-                    "upb": partial(use_field, use, UpbTensor.FromString, data, name),
-                    "the floor": lambda use=use, values=values: use(values.tolist()),
-                },
-                goal={"upb": 1, "the floor": 0.8},
+                partial(use_field, use, UpbTensor.FromString, data, name),
             )
 
 

@@ -1,8 +1,9 @@
-"""Parsing
+"""Parsing alone, which is validation
 
-Each side checks the whole input, and freeing the result is in the time. tfproto makes Python
-values only on use, as upb does, so the next table adds the reads. The import rows start a new
-interpreter each time, and upb imports `graph_pb2` modules made by protoc, without TensorFlow.
+tfproto only validates the input here, while upb also decodes it into its own memory. Neither makes
+Python values, so see the whole programs for what a user gets. Freeing the result is in the time.
+The import rows start a new interpreter each time, and upb imports `graph_pb2` modules made by
+protoc, without TensorFlow.
 """
 
 import mmap
