@@ -1,39 +1,27 @@
 //! The extension module `tfproto._native`.
 //!
-//! - [`class::Class`] ties a core message type to its Python class, in both directions.
-//! - [`PyMessage`] is an instance: `view` and `share` give its core message, and `wrap`,
-//!   `Class::parse` and `Class::checked` make one.
-//! - [`convert`] turns field values into Python objects and back.
-//! - [`errors`] turns the core's errors into exceptions.
-//! - [`work`] releases the GIL and reads `threads=`; [`streams`] reads and writes Python's streams.
-//! - [`raw`] holds the `unsafe` code under the message classes.
+//! Each module imports only from those before it here:
+//!
+//! 1. [`runtime`] turns errors into exceptions, lets go of the GIL, and looks for Ctrl-C.
+//! 2. [`schema`] has the bundled schema, and spells names in Python.
+//! 3. [`raw`] holds the objects, and the `unsafe` code under them. [`raw::Class`] ties a core type to
+//!    its Python class. [`raw::PyMessage`] is an instance: `view` and `share` give its core message.
+//! 4. [`convert`] turns field values into Python objects and back.
+//! 5. [`classes`] has the methods of messages, builders, lenses and views, and makes their classes.
+//! 6. [`formats`], [`tensors`] and [`data`] are the submodules, and [`process`] prepares for `fork`.
 
-mod builder;
-mod class;
+mod classes;
 mod convert;
 mod data;
-mod descriptors;
-mod docstrings;
-mod edit;
-mod enums;
-mod errors;
 mod formats;
-mod helper;
-mod lens;
-mod message;
-mod names;
 mod process;
 #[allow(unsafe_code)]
 mod raw;
+mod runtime;
 mod schema;
-mod streams;
 mod tensors;
-mod unknown;
-mod views;
-mod work;
 
 use pyo3::prelude::*;
-use raw::PyMessage;
 
 #[cfg(not(feature = "system-allocator"))]
 #[global_allocator]
@@ -42,17 +30,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule(gil_used = false)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     process::prepare(module)?;
-    tfproto_core::interrupt::set_hook(errors::signal_arrived);
-    raw::enable_vectorcall(module.py());
+    tfproto_core::interrupt::set_hook(runtime::errors::signal_arrived);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<PyMessage>()?;
-    module.add_class::<builder::Builder>()?;
-    module.add_class::<lens::Lens>()?;
-    module.add_class::<lens::Update>()?;
-    descriptors::register(module)?;
-    schema::register(module)?;
-    unknown::register(module)?;
-    views::register(module)?;
+    classes::register(module)?;
+    convert::unknown::register(module)?;
     add_submodule(module, "formats", formats::register)?;
     add_submodule(module, "tensors", tensors::register)?;
     add_submodule(module, "data", data::register)

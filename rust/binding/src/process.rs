@@ -6,16 +6,6 @@ use pyo3::types::{IntoPyDict, PyMapping, PyTuple};
 
 use crate::raw;
 
-/// pyo3's `intern!` holds a lock while it waits for the GIL, which is just when another thread forks.
-macro_rules! interned {
-    ($py:expr, $text:literal) => {{
-        static STRING: tfproto_core::Once<pyo3::Py<pyo3::types::PyString>> =
-            tfproto_core::Once::new();
-        STRING.get_or_init(|| pyo3::types::PyString::intern($py, $text).unbind()).bind($py)
-    }};
-}
-pub(crate) use interned;
-
 /// The modules that the message classes import on first use.
 const IMPORTED_ON_USE: [&str; 4] =
     ["tfproto._enums", "tfproto._pickles", "tfproto._unknown", "difflib"];

@@ -130,9 +130,9 @@ pub fn group(number: u32, bytes: &[u8], max_depth: usize) -> Result<Group<'_>, F
 
 /// The numbers and values of the fields in checked bytes. It ends early on unchecked, bad ones.
 #[derive(Clone)]
-pub struct Records<'a>(pub &'a [u8]);
+pub struct WireRecords<'a>(pub &'a [u8]);
 
-impl<'a> Iterator for Records<'a> {
+impl<'a> Iterator for WireRecords<'a> {
     type Item = (u32, Payload<'a>);
 
     #[inline(always)]
@@ -264,7 +264,7 @@ impl<'a> Payload<'a> {
 
 /// The legacy MessageSet layout, in which each extension is a group of its number and its bytes.
 pub mod message_set {
-    use super::{Payload, Records};
+    use super::{Payload, WireRecords};
 
     pub const ITEM: u32 = 1;
     pub const TYPE_ID: u32 = 2;
@@ -273,7 +273,7 @@ pub mod message_set {
     /// The extension's number and bytes. As in upb, the first of each counts.
     pub fn item(body: &[u8]) -> Option<(u32, &[u8])> {
         let (mut number, mut bytes) = (None, None);
-        for record in Records(body) {
+        for record in WireRecords(body) {
             match record {
                 (TYPE_ID, Payload::Varint(id)) => number = number.or(Some(id as u32)),
                 (MESSAGE, Payload::Delimited(found)) => bytes = bytes.or(Some(found)),

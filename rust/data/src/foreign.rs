@@ -4,7 +4,7 @@
 //! newer schema adds field numbers, but keeps each old number's wire type. So a *clash*, a known
 //! number with another wire type, is evidence of another type, and an unknown number alone is not.
 
-use tfproto_core::wire::{Records, WireType};
+use tfproto_core::wire::{WireRecords, WireType};
 use tfproto_core::{Field, MessageType, Shape};
 
 use crate::{Batch, Cause, Result};
@@ -32,7 +32,7 @@ impl Wires {
 #[cold]
 pub(crate) fn refuse_foreign(ty: &'static MessageType, batch: &Batch, row: usize) -> Result<()> {
     let (mut own, mut other, mut clash, mut last) = (0usize, 0usize, None, None);
-    for (number, payload) in Records(batch.records[row]) {
+    for (number, payload) in WireRecords(batch.records[row]) {
         let wire = payload.wire_type();
         // A long list is one field.
         if last.replace((number, wire)) == Some((number, wire)) {

@@ -1,7 +1,7 @@
 //! Slow and simple forms of the check and of the deterministic encoding, to judge the core by.
 //! They read only through [`Message::level`], the general path.
 
-use tfproto_core::wire::{self, Payload, Records, WireType, message_set};
+use tfproto_core::wire::{self, Payload, WireRecords, WireType, message_set};
 use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape, Value};
 
 use crate::subjects::parse;
@@ -178,7 +178,7 @@ impl Form {
 }
 
 fn put_unknown(encoded: &[u8], out: &mut Vec<u8>) {
-    let mut records: Vec<_> = Records(encoded).collect();
+    let mut records: Vec<_> = WireRecords(encoded).collect();
     records.sort_by_key(|(number, _)| *number);
     for (number, payload) in records {
         if let Payload::Group(body) = payload {

@@ -48,7 +48,7 @@ pub fn seeds(_: &[Vec<u8>]) -> Vec<Vec<u8>> {
     let both = |source: &str| {
         let set = compile(source.as_bytes()).unwrap().descriptor_set;
         // The imports are bundled, and would crowd out the one file that matters.
-        let (_, file) = tfproto_core::wire::Records(set).last().unwrap();
+        let (_, file) = tfproto_core::wire::WireRecords(set).last().unwrap();
         let mut own = vec![0];
         file.put(1, &mut own);
         [own, [&[1], source.as_bytes()].concat()]

@@ -1,8 +1,8 @@
 //! The core beside prost's derived structs, with no Python: `cargo bench -p tfproto-reference`.
 
 use divan::{Bencher, black_box};
-use tfproto_core::message::read::{self, Reader, Visitor};
-use tfproto_core::message::{Datum, Numbers};
+use tfproto_core::message::read::{self, LevelReader, Visitor};
+use tfproto_core::message::{Datum, Unpacker};
 use tfproto_core::wire::Payload;
 use tfproto_core::{Chunk, Field, Message, MessageType};
 use tfproto_reference::{
@@ -31,7 +31,7 @@ struct Walker;
 
 impl Walker {
     fn walk(ty: &'static MessageType, bytes: &[u8]) {
-        Reader::new(ty, Self).read(bytes).unwrap();
+        LevelReader::new(ty, Self).read(bytes).unwrap();
     }
 
     #[inline(always)]
@@ -53,7 +53,7 @@ impl Visitor<'_> for Walker {
     }
 
     fn run(&mut self, field: &'static Field, run: &[u8], _: usize) {
-        Numbers::new(field.kind, run).for_each(|number| _ = black_box(number));
+        Unpacker::new(field.kind, run).for_each(|number| _ = black_box(number));
     }
 
     fn entry(&mut self, field: &'static Field, entry: &[u8], _: usize) {

@@ -9,29 +9,29 @@ use crate::error::Quoted;
 use crate::{Error, Result, SyntaxError};
 
 /// A set of bytes, as a table.
-pub type Class = [bool; 256];
+pub type ByteSet = [bool; 256];
 
-/// The [`Class`] of the bytes that match a pattern, and not a second one.
-macro_rules! class {
+/// The [`ByteSet`] of the bytes that match a pattern, and not a second one.
+macro_rules! byte_set {
     ($pattern:pat $(, but $excluded:pat)?) => {{
-        let (mut class, mut byte) = ([false; 256], 0);
+        let (mut byte_set, mut byte) = ([false; 256], 0);
         while byte < 256 {
-            class[byte] = matches!(byte as u8, $pattern) $(&& !matches!(byte as u8, $excluded))?;
+            byte_set[byte] = matches!(byte as u8, $pattern) $(&& !matches!(byte as u8, $excluded))?;
             byte += 1;
         }
-        class
+        byte_set
     }};
 }
-pub(crate) use class;
+pub(crate) use byte_set;
 
 /// The characters of a number or of a bare word.
-pub static WORD: Class =
-    class!(b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'+' | b'-');
+pub static WORD: ByteSet =
+    byte_set!(b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'+' | b'-');
 
-/// How many bytes at the start of `bytes` are in `class`.
+/// How many bytes at the start of `bytes` are in `byte_set`.
 #[inline(always)]
-pub fn span(bytes: &[u8], class: &Class) -> usize {
-    let is_in = |byte: &u8| class[usize::from(*byte)];
+pub fn span(bytes: &[u8], byte_set: &ByteSet) -> usize {
+    let is_in = |byte: &u8| byte_set[usize::from(*byte)];
     let (blocks, _) = bytes.as_chunks::<4>();
     let whole =
         4 * blocks.iter().take_while(|b| b.iter().fold(true, |all, b| all & is_in(b))).count();
@@ -76,11 +76,11 @@ impl<'t> Cursor<'t> {
         self.text[self.at..].chars().next()
     }
 
-    /// Takes the bytes that are in `class`, which holds all bytes above ASCII or none.
+    /// Takes the bytes that are in `byte_set`, which holds all bytes above ASCII or none.
     #[inline(always)]
-    pub fn take(&mut self, class: &Class) -> &'t str {
+    pub fn take(&mut self, byte_set: &ByteSet) -> &'t str {
         let start = self.at;
-        self.at += span(self.rest(), class);
+        self.at += span(self.rest(), byte_set);
         self.since(start)
     }
 

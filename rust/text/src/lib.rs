@@ -11,16 +11,16 @@ mod floats;
 pub mod json;
 mod output;
 mod seen;
-mod table;
+mod spellings;
 pub mod text;
 
-use tfproto_core::message::Writer;
+use tfproto_core::message::FieldWriter;
 use tfproto_core::{Message, MessageType};
 
 pub use error::{Error, Result, SyntaxError};
 
 /// The message that a parser has written.
-fn finish(ty: &'static MessageType, out: Writer) -> Result<Message<'static>> {
+fn finish(ty: &'static MessageType, out: FieldWriter) -> Result<Message<'static>> {
     let mut bytes = out.finish();
     bytes.shrink_to_fit();
     Ok(Message::parse(ty, bytes.into())?)

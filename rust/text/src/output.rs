@@ -3,7 +3,7 @@
 use tfproto_core::interrupt::{self, STRIDE};
 use tfproto_core::{Kind, Message};
 
-use crate::cursor::{Class, span};
+use crate::cursor::{ByteSet, span};
 use crate::{Result, floats};
 
 /// Copying this many bytes and cutting off the surplus is quicker than a call to `memcpy`.
@@ -134,7 +134,7 @@ impl Output {
 
     /// Writes the bytes at the start of `text` that are in `plain`, and gives the rest.
     #[inline(always)]
-    pub fn put_plain<'t>(&mut self, text: &'t [u8], plain: &Class) -> &'t [u8] {
+    pub fn put_plain<'t>(&mut self, text: &'t [u8], plain: &ByteSet) -> &'t [u8] {
         let (head, rest) = text.split_at(span(text, plain));
         self.put(head);
         rest

@@ -8,8 +8,8 @@ use tfproto_core::{Error, Field, Kind, MAX_SIZE, Value};
 
 use super::floats;
 use super::from_python::in_range;
-use crate::errors::from_core;
-use crate::work::pace;
+use crate::runtime::errors::from_core;
+use crate::runtime::gil::pace;
 
 /// The field's value, if `object` is a flat array in native byte order whose numbers suit the
 /// field. Anything else is read an element at a time, to the same result.

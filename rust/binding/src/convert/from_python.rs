@@ -17,23 +17,22 @@ use tfproto_core::{
     Value,
 };
 
+use super::Assignments;
 use super::growth::Growth;
-use super::{arrays, floats, lend_scalar};
-use crate::class::{Class, Member};
-use crate::edit::Assignments;
-use crate::errors::{field_name, from_core, no_such, type_name};
-use crate::process::interned;
-use crate::raw::{self, PyNumbers};
+use super::{arrays, borrow_scalar, floats};
+use crate::raw::{self, Class, Member, PyNumbers, type_name};
+use crate::runtime::errors::{field_name, from_core, no_such};
+use crate::runtime::statics::interned;
 
 /// Reads values for one field.
 #[derive(Clone, Copy)]
-pub struct Reader {
+pub struct Converter {
     member: &'static Member,
     /// How many dicts enclose the value.
     depth: usize,
 }
 
-impl Reader {
+impl Converter {
     #[inline(always)]
     pub fn new(member: &'static Member) -> Self {
         Self::nested(member, 0)
@@ -121,7 +120,7 @@ impl Reader {
         let mut growth = Growth::default();
         for object in objects {
             let object = object?;
-            match (&mut value, &lend_scalar(field.kind, &object)) {
+            match (&mut value, &borrow_scalar(field.kind, &object)) {
                 (Value::Packed(packed), Some(Value::Number(number))) => {
                     packed.push(field.kind, *number)
                 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use tfproto_core::interrupt::Ticker;
 use tfproto_core::{Error, MAX_SIZE, Value};
 
-use crate::errors::OrRaise;
+use crate::runtime::errors::OrRaise;
 
 #[derive(Default)]
 pub struct Growth {

@@ -2,27 +2,46 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat};
-use tfproto_core::message::{Datum, Numbers, Spot};
+use tfproto_core::message::{Datum, Spot, Unpacker};
 use tfproto_core::schema::Role;
 use tfproto_core::{Chunk, Kind, Message, Shape, Value};
 
 use super::floats;
-use crate::class::Member;
-use crate::errors::OrRaise;
-use crate::raw::{self, Origin, PyMap};
-use crate::work::pace;
+use crate::raw::{self, Backing, Member, PyMap, PyMessage};
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::pace;
 
 /// Ctrl-C cannot stop a search for one field, so a larger message has its whole level decoded.
 const SEARCHED: usize = 8 << 20;
 
+/// A field's Python value, which is made on the first read and then kept.
+#[inline(always)]
+pub fn read_attribute<'py>(
+    object: &Bound<'py, PyMessage>,
+    member: &'static Member,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = object.py();
+    let Some(slot) = PyMessage::field_slot(object, member.field)? else { return unset(py, member) };
+    slot.get_or_make(
+        py,
+        #[inline(always)]
+        |spot| {
+            object.get().with_backing(
+                #[inline(always)]
+                |message, backing| read_field(py, member, message, spot, backing),
+            )
+        },
+    )
+}
+
 /// A field of `message` that is set, given its spot in the message's outline.
 #[inline(always)]
-pub fn read_field<'a, 'py>(
+fn read_field<'a, 'py>(
     py: Python<'py>,
     member: &'static Member,
     message: &Message<'a>,
     spot: Spot,
-    origin: Origin<'a>,
+    backing: Backing<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     // Each usual kind gets code of its own, with no further test of the kind.
     macro_rules! scalar {
@@ -46,19 +65,19 @@ pub fn read_field<'a, 'py>(
         (Role::Singular, Kind::Message(ty)) => {
             if let Some(datum) = message.datum_at(Kind::Bytes, spot) {
                 let child = || message.child(ty, datum.bytes);
-                return Ok(origin.wrap(py, member.child(py, ty)?, child)?.into_any());
+                return Ok(backing.wrap(py, member.child(py, ty)?, child)?.into_any());
             }
         }
         (Role::Singular, kind) => scalar!(kind),
         (Role::Numbers, _) => {
             if let Some(run) = message.datum_at(Kind::Bytes, spot) {
-                return run_to_python(py, member, || message.part(run.bytes), origin);
+                return run_to_python(py, member, || message.part(run.bytes), backing);
             }
         }
-        (Role::List, _) => return read_list(py, member, message, spot, origin),
-        (Role::Map, _) => return read_map(py, member, message, spot, origin),
+        (Role::List, _) => return read_list(py, member, message, spot, backing),
+        (Role::Map, _) => return read_map(py, member, message, spot, backing),
     }
-    read_value(py, member, message, origin)
+    read_value(py, member, message, backing)
 }
 
 #[inline(never)]
@@ -67,10 +86,10 @@ fn read_list<'a, 'py>(
     member: &'static Member,
     message: &Message<'a>,
     spot: Spot,
-    origin: Origin<'a>,
+    backing: Backing<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let Some(each) = message.records(member.field, spot) else {
-        return read_value(py, member, message, origin);
+        return read_value(py, member, message, backing);
     };
     match member.field.kind {
         Kind::Message(ty) => {
@@ -81,7 +100,7 @@ fn read_list<'a, 'py>(
                 each,
                 #[inline(always)]
                 |bytes| {
-                    Ok(origin
+                    Ok(backing
                         .wrap(
                             py,
                             class,
@@ -103,11 +122,11 @@ fn read_map<'a, 'py>(
     member: &'static Member,
     message: &Message<'a>,
     spot: Spot,
-    origin: Origin<'a>,
+    backing: Backing<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    match origin.map(py, member, message, spot)? {
+    match backing.map(py, member, message, spot)? {
         Some(map) => Ok(map),
-        None => read_value(py, member, message, origin),
+        None => read_value(py, member, message, backing),
     }
 }
 
@@ -117,11 +136,11 @@ fn read_value<'a, 'py>(
     py: Python<'py>,
     member: &'static Member,
     message: &Message<'a>,
-    origin: Origin<'a>,
+    backing: Backing<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     raw::within_pyo3(py, || match message.size() {
-        ..=SEARCHED => to_python(py, member, message.get(member.field).as_deref(), origin),
-        _ => to_python(py, member, message.to_level().or_raise()?.get(member.field), origin),
+        ..=SEARCHED => to_python(py, member, message.get(member.field).as_deref(), backing),
+        _ => to_python(py, member, message.to_level().or_raise()?.get(member.field), backing),
     })
 }
 
@@ -131,16 +150,16 @@ pub fn to_python<'a, 'py>(
     py: Python<'py>,
     member: &'static Member,
     value: Option<&Value<'a>>,
-    origin: Origin<'a>,
+    backing: Backing<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let Some(value) = value else { return unset(py, member) };
     match (member.field.shape, value) {
-        (Shape::Singular, _) => element_to_python(py, member, value.clone(), origin),
-        (_, Value::Packed(packed)) => run_to_python(py, member, || packed.to_chunk(), origin),
+        (Shape::Singular, _) => element_to_python(py, member, value.clone(), backing),
+        (_, Value::Packed(packed)) => run_to_python(py, member, || packed.to_chunk(), backing),
         (Shape::Repeated, _) => {
             let elements = value.elements(member.field.kind);
             raw::frozen_tuple(py, elements.remaining(), elements, |element| {
-                element_to_python(py, member, element.into_owned(), origin)
+                element_to_python(py, member, element.into_owned(), backing)
             })
         }
         (Shape::Map { key: key_field, .. }, _) => {
@@ -149,7 +168,7 @@ pub fn to_python<'a, 'py>(
                 pace(py, count)?;
                 dict.set_item(
                     datum_to_python(py, key_field.kind, key.datum())?,
-                    element_to_python(py, member, value.clone(), origin)?,
+                    element_to_python(py, member, value.clone(), backing)?,
                 )?;
             }
             PyMap::of_dict(member, dict)
@@ -159,13 +178,13 @@ pub fn to_python<'a, 'py>(
 
 /// What an unset field reads as. It is made once.
 #[inline(always)]
-pub fn unset<'py>(py: Python<'py>, member: &'static Member) -> PyResult<Bound<'py, PyAny>> {
+fn unset<'py>(py: Python<'py>, member: &'static Member) -> PyResult<Bound<'py, PyAny>> {
     let field = member.field;
     let make = || match (field.shape, field.kind) {
         (Shape::Singular, Kind::Message(ty)) => {
             Ok(member.child(py, ty)?.default_instance(py)?.into_any())
         }
-        _ => to_python(py, member, Some(&Value::unset(field)), Origin::SHARED),
+        _ => to_python(py, member, Some(&Value::unset(field)), Backing::SHARED),
     };
     Ok(member.unset.get_or_try_init(|| make().map(Bound::unbind))?.bind(py).clone())
 }
@@ -176,12 +195,12 @@ fn run_to_python<'a, 'py>(
     py: Python<'py>,
     member: &Member,
     run: impl FnOnce() -> Chunk<'a>,
-    origin: Origin<'a>,
+    backing: Backing<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let kind = member.field.kind;
-    let Kind::Enum(ty) = kind else { return origin.numbers(py, kind, run) };
+    let Kind::Enum(ty) = kind else { return backing.numbers(py, kind, run) };
     let run = run();
-    let (class, numbers) = (member.enumeration(py, ty)?, Numbers::new(kind, &run));
+    let (class, numbers) = (member.enumeration(py, ty)?, Unpacker::new(kind, &run));
     raw::frozen_tuple(py, numbers.remaining(), numbers, |number| class.member(py, number as i32))
 }
 
@@ -191,11 +210,11 @@ pub fn element_to_python<'a, 'py>(
     py: Python<'py>,
     member: &Member,
     value: Value<'a>,
-    origin: Origin<'a>,
+    backing: Backing<'a>,
 ) -> PyResult<Bound<'py, PyAny>> {
     match value {
         Value::Message(message) => {
-            Ok(origin.wrap(py, member.child(py, message.ty())?, || message)?.into_any())
+            Ok(backing.wrap(py, member.child(py, message.ty())?, || message)?.into_any())
         }
         _ => scalar_to_python(py, member, value.datum()),
     }

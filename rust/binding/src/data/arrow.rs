@@ -8,13 +8,13 @@ use tfproto_core::MessageType;
 use tfproto_data::arrow::{self, Convert, ExampleColumns, MessageColumns};
 
 use super::capsules;
-use super::examples::{Flat, specs, types};
+use super::examples::{FlatSpec, specs, types};
 use super::files::Files;
 use super::reader::Reader;
 use super::sources::with_source;
-use crate::class::Class;
-use crate::errors::OrRaise;
-use crate::work::thread_limit;
+use crate::raw::Class;
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::thread_limit;
 
 /// Columns in Arrow's format. pyarrow, Polars and DuckDB take them without a copy.
 #[pyclass(frozen, module = "tfproto.records")]
@@ -72,7 +72,7 @@ impl Columns {
     }
 
     #[staticmethod]
-    fn of_examples(flat: Vec<Flat>, sequence: bool) -> PyResult<Self> {
+    fn of_examples(flat: Vec<FlatSpec>, sequence: bool) -> PyResult<Self> {
         let (types, (reading, specs)) = (types()?, specs(flat, sequence)?);
         let converter = Arc::new(ExampleColumns::new(types, reading, specs));
         Ok(Self { converter, types: types.both().into() })

@@ -12,7 +12,7 @@ use pyo3::types::PyCapsule;
 use tfproto_data::Error;
 use tfproto_data::arrow::Table;
 
-use crate::errors::OrRaise;
+use crate::runtime::errors::OrRaise;
 
 const STREAM: &CStr = c"arrow_array_stream";
 const ARRAY: &CStr = c"arrow_array";

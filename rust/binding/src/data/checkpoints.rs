@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use tfproto_data::checkpoints::{self, Damage, Stored, table};
 
-use crate::errors::exception;
-use crate::work::{detach_if_large, paced_list};
+use crate::runtime::errors::exception;
+use crate::runtime::gil::{detach_if_large, paced_list};
 
 fn raised(damage: Damage) -> PyErr {
     exception("DecodeError", "corrupt", &damage.to_string(), |_| Ok(()))

@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyMemoryError, PyOSError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use tfproto_data::{Cause, Error, RecordError};
 
-use crate::errors::{OrRaise, Raised, exception, from_core, kind_of};
+use crate::runtime::errors::{OrRaise, Raised, exception, from_core, kind_of};
 
 #[cold]
 pub fn from_data(error: Error) -> PyErr {

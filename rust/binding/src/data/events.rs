@@ -8,9 +8,9 @@ use tfproto_data::events::{self, Run, Series};
 
 use super::arrow::Table;
 use super::files::Files;
-use crate::errors::OrRaise;
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::paced_list;
 use crate::schema::bundled;
-use crate::work::paced_list;
 
 /// Each run's name, and its files one by one.
 type Runs = Vec<(String, Vec<Py<Files>>)>;

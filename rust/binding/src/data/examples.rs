@@ -15,9 +15,9 @@ use tfproto_data::examples::{
 use super::files::Files;
 use super::reader::Reader;
 use super::sources::{Item, items, with_source};
-use crate::errors::OrRaise;
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::{detach_if_large, paced_list, thread_limit};
 use crate::schema::bundled;
-use crate::work::{detach_if_large, paced_list, thread_limit};
 
 pub fn types() -> PyResult<Types> {
     Types::of(bundled()).or_raise()
@@ -25,11 +25,11 @@ pub fn types() -> PyResult<Types> {
 
 /// A `tfproto._features.Flat`, which Python has checked.
 #[derive(FromPyObject)]
-pub struct Flat<'py>(String, bool, String, Vec<usize>, String, Bound<'py, PyAny>, bool);
+pub struct FlatSpec<'py>(String, bool, String, Vec<usize>, String, Bound<'py, PyAny>, bool);
 
 /// The specs, and how the records are to be read for them.
-pub fn specs(flat: Vec<Flat>, sequence: bool) -> PyResult<(Reading, Vec<Spec>)> {
-    let spec = |Flat(name, is_list, layout, shape, dtype, fill, is_optional)| {
+pub fn specs(flat: Vec<FlatSpec>, sequence: bool) -> PyResult<(Reading, Vec<Spec>)> {
+    let spec = |FlatSpec(name, is_list, layout, shape, dtype, fill, is_optional)| {
         let layout = match &*layout {
             "fixed" => Layout::Fixed,
             "padded" => Layout::Padded,
@@ -58,7 +58,12 @@ pub struct Parser {
 #[pymethods]
 impl Parser {
     #[new]
-    fn new(py: Python<'_>, flat: Vec<Flat>, sequence: bool, ragged: Py<PyAny>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        flat: Vec<FlatSpec>,
+        sequence: bool,
+        ragged: Py<PyAny>,
+    ) -> PyResult<Self> {
         // The `numpy` crate would panic where this raises.
         py.import("numpy")?;
         let (reading, specs) = specs(flat, sequence)?;

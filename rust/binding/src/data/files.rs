@@ -14,7 +14,7 @@ use tfproto_data::records::{
 
 use super::errors::from_record;
 use super::host::{self, Host};
-use crate::errors::OrRaise;
+use crate::runtime::errors::OrRaise;
 
 pub fn framing(name: &str) -> PyResult<Framing> {
     match name {

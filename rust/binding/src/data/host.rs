@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pyo3::exceptions::PyValueError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyWeakrefReference};
 use tfproto_data::Error;
 use tfproto_data::records::{Input, Stream};
 
-use crate::streams;
+use crate::convert::streams;
+use crate::runtime::statics::interned;
 
 /// A Python object that Rust calls with the GIL released.
 ///
@@ -47,8 +47,8 @@ impl Stream for Host {
         self.call(|source| {
             let (py, size) = (source.py(), buffer.len());
             let data = match offset {
-                Some(offset) => source.call_method1(intern!(py, "read_at"), (offset, size)),
-                None => source.call_method1(intern!(py, "read"), (size,)),
+                Some(offset) => source.call_method1(interned!(py, "read_at"), (offset, size)),
+                None => source.call_method1(interned!(py, "read"), (size,)),
             };
             let data = streams::bytes_read(&data?, size)?;
             buffer[..data.as_bytes().len()].copy_from_slice(data.as_bytes());
@@ -85,9 +85,9 @@ pub fn input(
     read_by: impl FnOnce() -> PyResult<Arc<Host>>,
 ) -> PyResult<Input> {
     let py = source.py();
-    let name = source.getattr(intern!(py, "name"))?.cast_into::<PyString>()?;
+    let name = source.getattr(interned!(py, "name"))?.cast_into::<PyString>()?;
     let name = name.to_string_lossy().into();
-    Ok(match source.getattr(intern!(py, "local_path"))?.extract()? {
+    Ok(match source.getattr(interned!(py, "local_path"))?.extract()? {
         Some(path) => Input::file(name, path),
         None => Input::stream(name, read_by()?),
     })

@@ -11,8 +11,8 @@ use tfproto_data::records::{self, Block, Run};
 use super::files::{self, Files};
 use super::host::{self, Host};
 use super::reader::record;
-use crate::class::Class;
-use crate::errors::OrRaise;
+use crate::raw::Class;
+use crate::runtime::errors::OrRaise;
 
 /// A [`Run`] as a pickle holds it: its first number, its little-endian offsets and its checksums.
 type Packed<'py> = (u64, Bound<'py, PyBytes>, Bound<'py, PyBytes>);

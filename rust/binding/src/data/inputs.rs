@@ -9,7 +9,7 @@ use tfproto_data::arrow::ArrowInput;
 use tfproto_data::examples::{Input, Nesting, Slice, SliceInput, Splits};
 
 use super::capsules::Imported;
-use crate::errors::OrRaise;
+use crate::runtime::errors::OrRaise;
 
 #[derive(FromPyObject)]
 pub enum Column<'py> {

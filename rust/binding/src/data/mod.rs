@@ -27,8 +27,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<files::Files>()?;
     module.add_class::<writer::Writer>()?;
     module.add_function(wrap_pyfunction!(checkpoints::table_entries, module)?)?;
-    module.add_function(wrap_pyfunction!(crate::streams::bytes_read, module)?)?;
-    module.add_function(wrap_pyfunction!(crate::streams::write_all, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::convert::streams::bytes_read, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::convert::streams::write_all, module)?)?;
     module.add_function(wrap_pyfunction!(files::sniff, module)?)?;
     module.add_function(wrap_pyfunction!(index::scan_headers, module)?)?;
     module.add_function(wrap_pyfunction!(index::scan_records, module)?)?;

@@ -13,9 +13,9 @@ use tfproto_data::{Batch, Batches, Error, Result};
 use super::errors::from_data;
 use super::files::Files;
 use super::host::raised;
-use crate::class::Class;
-use crate::errors::OrRaise;
-use crate::work::{detach_if_large, thread_limit};
+use crate::raw::Class;
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::{detach_if_large, thread_limit};
 
 /// An iterator over files. Damage, `close` or the end of a `with` block ends it.
 #[pyclass(generic, module = "tfproto.records")]

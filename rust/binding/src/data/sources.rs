@@ -7,10 +7,10 @@ use tfproto_core::MessageType;
 use tfproto_data::Source;
 
 use super::files::Files;
-use crate::PyMessage;
 use crate::convert::exact_bytes;
-use crate::errors::{OrRaise, type_name};
-use crate::work::pace;
+use crate::raw::{PyMessage, type_name};
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::pace;
 
 /// An object whose bytes cannot change: exact `bytes`, or a message that lies in one piece.
 pub enum Item<'py> {

@@ -13,9 +13,10 @@ use super::capsules::Imported;
 use super::files;
 use super::inputs::{self, Column};
 use super::sources::Item;
-use crate::errors::{OrRaise, Raised, type_name};
-use crate::streams;
-use crate::work::{detach_if_large, thread_limit};
+use crate::convert::streams;
+use crate::raw::type_name;
+use crate::runtime::errors::{OrRaise, Raised};
+use crate::runtime::gil::{detach_if_large, thread_limit};
 
 #[pyclass(module = "tfproto._native.data")]
 pub struct Writer {

@@ -4,13 +4,12 @@ use std::collections::VecDeque;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tfproto_core::wire::{self, Payload, Records};
+use tfproto_core::wire::{self, Payload, WireRecords};
 use tfproto_core::{MessageType, check};
 
-use crate::PyMessage;
-use crate::class::Class;
-use crate::errors::OrRaise;
-use crate::work::detach_if_large;
+use crate::raw::{Class, PyMessage};
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::detach_if_large;
 
 /// How many levels are looked at, nearest the root first.
 const LEVELS: usize = 256;
@@ -34,7 +33,7 @@ pub fn count_fields(message: &Bound<'_, PyMessage>) -> PyResult<(usize, usize, u
             let level = message.to_level()?;
             known += level.fields().len();
             repeats += usize::from(level.had_shadowed_data());
-            for (number, payload) in Records(level.unknown()) {
+            for (number, payload) in WireRecords(level.unknown()) {
                 let field = level.ty().field(number);
                 unknown += 1;
                 clashes += usize::from(field.is_some_and(|f| f.wire != payload.wire_type()));

@@ -7,9 +7,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 use tfproto_core::Schema;
 
-use crate::errors::OrRaise;
-use crate::schema::{bundled, find_class, pickled_form};
-use crate::work::detach_if_large;
+use crate::classes::find_class;
+use crate::runtime::errors::OrRaise;
+use crate::runtime::gil::detach_if_large;
+use crate::schema::{bundled, pickled_form};
 
 /// The types of a user's schema.
 #[pyclass(frozen, module = "tfproto._native.formats")]

@@ -8,10 +8,9 @@ use tfproto_text::json::Style;
 use tfproto_text::text::{Leniency, Unknown};
 use tfproto_text::{Error, Result, json, text};
 
-use crate::class::Class;
-use crate::errors::{exception, from_core, type_name};
-use crate::work::detach_if_large;
-use crate::{PyMessage, raw};
+use crate::raw::{self, Class, PyMessage, type_name};
+use crate::runtime::errors::{exception, from_core};
+use crate::runtime::gil::detach_if_large;
 
 #[pymethods]
 impl PyMessage {

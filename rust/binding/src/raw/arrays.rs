@@ -8,7 +8,7 @@ use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods};
 use pyo3::exceptions::PySystemError;
 use pyo3::prelude::*;
 
-use crate::work::fault_in;
+use crate::runtime::gil::fault_in;
 
 /// A flat array of `len` numbers. `fill` must advance through all of their bytes.
 #[inline]

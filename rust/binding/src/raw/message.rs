@@ -12,12 +12,11 @@ use tfproto_core::interrupt::STRIDE;
 use tfproto_core::message::Spot;
 use tfproto_core::{Chunk, Field, Message};
 
-use super::origin::{Origin, Pin};
+use super::backing::{Backing, Pin};
 use super::slot::Slot;
 use super::subtype::slots;
-use crate::class::{Class, Member};
-use crate::convert::{read_field, unset};
-use crate::errors::OrRaise;
+use super::table::Class;
+use crate::runtime::errors::OrRaise;
 
 /// Copying up to this many bytes is quicker than sharing them, and lets their buffer go.
 const COPIED: usize = 256;
@@ -25,7 +24,7 @@ const COPIED: usize = 256;
 /// The base class of all messages.
 #[pyclass(frozen, subclass, immutable_type, name = "Message", module = "tfproto")]
 pub struct PyMessage {
-    /// If there is a pin, this borrows from it. See [`super::origin`].
+    /// If there is a pin, this borrows from it. See [`super::backing`].
     message: Message<'static>,
     pin: Option<Pin>,
     class: &'static Class,
@@ -33,7 +32,7 @@ pub struct PyMessage {
     is_outlined: AtomicBool,
 }
 
-impl<'a> Origin<'a> {
+impl<'a> Backing<'a> {
     #[inline(always)]
     pub fn wrap<'py>(
         self,
@@ -88,9 +87,9 @@ impl PyMessage {
 
     /// The message, to make objects of its parts.
     #[inline(always)]
-    pub fn with_origin<R>(&self, read: impl for<'a> FnOnce(&Message<'a>, Origin<'a>) -> R) -> R {
+    pub fn with_backing<R>(&self, read: impl for<'a> FnOnce(&Message<'a>, Backing<'a>) -> R) -> R {
         // SAFETY: the message borrows from this pin.
-        read(&self.message, unsafe { Origin::of(&self.pin) })
+        read(&self.message, unsafe { Backing::of(&self.pin) })
     }
 
     /// The message, to keep or to edit.
@@ -113,26 +112,13 @@ impl PyMessage {
         std::ptr::eq(self.message.as_bytes()?, input.as_bytes()).then_some(input)
     }
 
-    /// A field's Python value, which is made on the first read and then kept.
+    /// The slot of a field, if the field is set.
     #[inline(always)]
-    pub fn read<'py>(
-        object: &Bound<'py, Self>,
-        member: &'static Member,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, slot) = (object.py(), &Self::outlined(object)?[member.index]);
-        if slot.is_empty() {
-            return unset(py, member);
-        }
-        slot.get_or_make(
-            py,
-            #[inline(always)]
-            |spot| {
-                object.get().with_origin(
-                    #[inline(always)]
-                    |message, origin| read_field(py, member, message, spot, origin),
-                )
-            },
-        )
+    pub fn field_slot<'a>(
+        object: &'a Bound<'_, Self>,
+        field: &Field,
+    ) -> PyResult<Option<&'a Slot>> {
+        Ok(Some(&Self::outlined(object)?[field.index]).filter(|slot| !slot.is_empty()))
     }
 
     /// A test of whether a field is set.
@@ -162,7 +148,7 @@ impl PyMessage {
     }
 
     #[inline(always)]
-    pub(super) fn is_outlined(&self) -> bool {
+    pub fn is_outlined(&self) -> bool {
         self.is_outlined.load(Ordering::Acquire)
     }
 
@@ -220,4 +206,12 @@ impl Drop for SharedBytes {
     fn drop(&mut self) {
         Python::try_attach(|_| self.0 = None);
     }
+}
+
+/// The name of an object's type, for an error message.
+pub fn type_name(object: &Bound<'_, PyAny>) -> String {
+    if let Ok(message) = object.cast::<PyMessage>() {
+        return message.get().class().ty.full_name.to_owned();
+    }
+    object.get_type().name().map_or_else(|_| "an unnamed type".into(), |name| name.to_string())
 }

@@ -9,7 +9,7 @@ use pyo3::types::{PyBytes, PyInt, PyType};
 use tfproto_core::interrupt::HUGE;
 use tfproto_core::wire::BufMut;
 
-use crate::work::{fault_in, pace};
+use crate::runtime::gil::{fault_in, pace};
 
 /// `function` as a method of `instance`.
 #[inline]

@@ -7,7 +7,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::work::fault_in;
+use crate::runtime::gil::fault_in;
 
 /// Three words hold a string up to this long.
 const SHORT: usize = 24;

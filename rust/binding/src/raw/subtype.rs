@@ -10,15 +10,24 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 use pyo3::{PyClass, PyTypeInfo, ffi};
 
-use super::calls::{self, Entries};
 use super::slot::Slot;
-use crate::class::Class;
+use super::table::Class;
+
+/// The functions that a [`Subtype`] of this class needs.
+///
+/// # Safety
+/// Python calls each with a subtype of this class, or with an instance of one, and trusts its result.
+pub unsafe trait Entries {
+    const CONSTRUCT: ffi::vectorcallfunc;
+    const READ: ffi::getter;
+    const GET_ATTRIBUTE: ffi::getattrofunc;
+}
 
 /// How pyo3 lays out a frozen class. The subtype's [`Slot`]s follow.
 #[repr(C)]
-pub(super) struct Instance<T> {
+pub struct Instance<T> {
     head: ffi::PyObject,
-    pub(super) value: T,
+    pub value: T,
 }
 
 /// A final, immutable class: the pyclass `T`, or a subclass of it.
@@ -38,7 +47,7 @@ impl<T: PyClass + Entries> Subtype<T> {
         let short_name = qualname.rsplit('.').next().unwrap_or_default();
         let name = leak_text(&format!("tfproto.{short_name}"))?;
         let mut functions = [
-            (ffi::Py_tp_new, calls::new_from_tuple as *mut c_void),
+            (ffi::Py_tp_new, new_from_tuple as *mut c_void),
             (ffi::Py_tp_dealloc, dealloc::<T> as *mut c_void),
             // A type with a traversal of its own does not inherit its base's collector flag.
             (ffi::Py_tp_traverse, traverse_nothing as *mut c_void),
@@ -108,7 +117,7 @@ impl<T: PyClass> Subtype<T> {
 
     /// `value` is made after its memory, so that it is written there and not copied.
     #[inline(always)]
-    pub fn instance<'py>(
+    pub(super) fn instance<'py>(
         &self,
         py: Python<'py>,
         value: impl FnOnce() -> T,
@@ -204,6 +213,16 @@ unsafe fn free(block: *mut c_void, size: usize) {
     }
 }
 
+/// `tp_new`, for calls that come with a tuple and a dict.
+unsafe extern "C" fn new_from_tuple(
+    ty: *mut ffi::PyTypeObject,
+    args: *mut ffi::PyObject,
+    keywords: *mut ffi::PyObject,
+) -> *mut ffi::PyObject {
+    // SAFETY: subtypes are final, so `ty` is one, and has a `tp_vectorcall`.
+    unsafe { ffi::PyVectorcall_Call(ty.cast(), args, keywords) }
+}
+
 extern "C" fn traverse_nothing(_: *mut ffi::PyObject, _: ffi::visitproc, _: *mut c_void) -> c_int {
     0
 }
@@ -221,7 +240,7 @@ fn attribute_table<T: Entries>(class: &'static Class) -> PyResult<*mut ffi::PyGe
             name: leak_text(&member.name)?,
             get: Some(T::READ),
             set: None,
-            doc: leak_text(&crate::docstrings::of_field(member.field))?,
+            doc: leak_text(&crate::schema::docstrings::of_field(member.field))?,
             closure: ptr::from_ref(member).cast_mut().cast(),
         });
     }
@@ -232,7 +251,7 @@ fn attribute_table<T: Entries>(class: &'static Class) -> PyResult<*mut ffi::PyGe
 /// # Safety
 /// `ty` was made by [`Subtype::new`].
 #[inline(always)]
-pub(super) unsafe fn class_unchecked(ty: *mut ffi::PyTypeObject) -> &'static Class {
+pub unsafe fn class_unchecked(ty: *mut ffi::PyTypeObject) -> &'static Class {
     // SAFETY: see `attribute_table`.
     unsafe { &*(*(*ty).tp_getset.sub(1)).closure.cast() }
 }

@@ -4,18 +4,17 @@ use std::mem::transmute;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 
-use pyo3::ffi::{self, PyObject};
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tfproto_core::message::{MapView, NumberView, Spot};
 use tfproto_core::{Chunk, Kind, Message};
 
-use super::calls::{bound, enter, enter_or};
-use super::origin::{Origin, Pin};
+use super::backing::{Backing, Pin};
 use super::slot::Slot;
 use super::subtype::Subtype;
-use crate::class::Member;
-use crate::errors::OrRaise;
+use super::table::Member;
+use crate::runtime::errors::OrRaise;
 
 /// A repeated field of numbers: a read-only sequence that acts as the tuple of its values does.
 ///
@@ -48,20 +47,20 @@ pub struct PyMap {
     pin: Option<Pin>,
 }
 
-struct Types {
+struct ViewTypes {
     numbers: Subtype<PyNumbers>,
     iterator: Subtype<NumbersIterator>,
     map: Subtype<PyMap>,
 }
 
-static TYPES: OnceLock<Types> = OnceLock::new();
+static TYPES: OnceLock<ViewTypes> = OnceLock::new();
 
 #[inline(always)]
-fn types() -> &'static Types {
+fn types() -> &'static ViewTypes {
     TYPES.get().expect("the module has been set up")
 }
 
-impl<'a> Origin<'a> {
+impl<'a> Backing<'a> {
     #[inline(always)]
     pub fn numbers<'py>(
         self,
@@ -134,69 +133,49 @@ impl PyMap {
     #[inline(always)]
     pub fn with_view<R>(
         &self,
-        read: impl for<'a> FnOnce(&MapView<'a, Slot>, Origin<'a>) -> R,
+        read: impl for<'a> FnOnce(&MapView<'a, Slot>, Backing<'a>) -> R,
     ) -> Option<R> {
         // SAFETY: the view borrows from this pin.
-        Some(read(self.view.as_ref()?, unsafe { Origin::of(&self.pin) }))
+        Some(read(self.view.as_ref()?, unsafe { Backing::of(&self.pin) }))
     }
 }
 
-/// Sets up the three classes. Their hottest slots go around pyo3's call layer, to the same methods.
-pub fn prepare_views(py: Python<'_>) -> PyResult<()> {
-    if TYPES.get().is_some() {
-        return Ok(());
-    }
-    // SAFETY: there is no instance yet. A heap type has every table of slots. Python calls a slot
-    // attached, with an instance of the class, which is final.
-    unsafe {
-        unsafe extern "C" fn numbers_len(this: *mut PyObject) -> ffi::Py_ssize_t {
-            // SAFETY: see above.
-            unsafe { enter_or(-1, |py| Ok(bound::<PyNumbers>(py, &this).get().view.len() as _)) }
-        }
-        unsafe extern "C" fn numbers_item(this: *mut PyObject, at: *mut PyObject) -> *mut PyObject {
-            // SAFETY: see above.
-            unsafe { enter(|py| bound::<PyNumbers>(py, &this).get().__getitem__(bound(py, &at))) }
-        }
-        unsafe extern "C" fn numbers_iter(this: *mut PyObject) -> *mut PyObject {
-            // SAFETY: see above.
-            unsafe { enter(|py| bound::<PyNumbers>(py, &this).get().iterator(py)) }
-        }
-        unsafe extern "C" fn next_number(this: *mut PyObject) -> *mut PyObject {
-            // SAFETY: see above.
-            unsafe {
-                enter_or(std::ptr::null_mut(), |py| {
-                    let next = bound::<NumbersIterator>(py, &this).get().__next__(py)?;
-                    Ok(next.map_or(std::ptr::null_mut(), Bound::into_ptr))
-                })
-            }
-        }
-        unsafe extern "C" fn map_item(this: *mut PyObject, key: *mut PyObject) -> *mut PyObject {
-            // SAFETY: see above.
-            unsafe { enter(|py| bound::<PyMap>(py, &this).get().__getitem__(bound(py, &key))) }
-        }
-        unsafe extern "C" fn map_has(this: *mut PyObject, key: *mut PyObject) -> std::ffi::c_int {
-            // SAFETY: see above.
-            unsafe {
-                enter_or(-1, |py| {
-                    Ok(bound::<PyMap>(py, &this).get().__contains__(bound(py, &key))?.into())
-                })
-            }
-        }
+/// The C functions that take the place of pyo3's.
+pub struct ViewSlots {
+    pub numbers_len: ffi::lenfunc,
+    pub numbers_item: ffi::binaryfunc,
+    pub numbers_iter: ffi::getiterfunc,
+    pub next_number: ffi::iternextfunc,
+    pub map_item: ffi::binaryfunc,
+    pub map_has: ffi::objobjproc,
+}
 
-        let numbers = Subtype::adopt(py, ffi::Py_TPFLAGS_SEQUENCE, |ty| {
-            (*(*ty).tp_as_sequence).sq_length = Some(numbers_len);
-            (*(*ty).tp_as_mapping).mp_subscript = Some(numbers_item);
-            (*ty).tp_iter = Some(numbers_iter);
-        })?;
-        let iterator = Subtype::adopt(py, 0, |ty| {
-            (*ty).tp_iter = Some(ffi::PyObject_SelfIter);
-            (*ty).tp_iternext = Some(next_number);
-        })?;
-        let map = Subtype::adopt(py, ffi::Py_TPFLAGS_MAPPING, |ty| {
-            (*(*ty).tp_as_mapping).mp_subscript = Some(map_item);
-            (*(*ty).tp_as_sequence).sq_contains = Some(map_has);
-        })?;
-        _ = TYPES.set(Types { numbers, iterator, map });
+impl ViewSlots {
+    /// Sets up the three classes.
+    ///
+    /// # Safety
+    /// Each function keeps Python's contract for its slot.
+    pub unsafe fn install(self, py: Python<'_>) -> PyResult<()> {
+        if TYPES.get().is_some() {
+            return Ok(());
+        }
+        // SAFETY: there is no instance yet. A heap type has every table of slots.
+        unsafe {
+            let numbers = Subtype::adopt(py, ffi::Py_TPFLAGS_SEQUENCE, |ty| {
+                (*(*ty).tp_as_sequence).sq_length = Some(self.numbers_len);
+                (*(*ty).tp_as_mapping).mp_subscript = Some(self.numbers_item);
+                (*ty).tp_iter = Some(self.numbers_iter);
+            })?;
+            let iterator = Subtype::adopt(py, 0, |ty| {
+                (*ty).tp_iter = Some(ffi::PyObject_SelfIter);
+                (*ty).tp_iternext = Some(self.next_number);
+            })?;
+            let map = Subtype::adopt(py, ffi::Py_TPFLAGS_MAPPING, |ty| {
+                (*(*ty).tp_as_mapping).mp_subscript = Some(self.map_item);
+                (*(*ty).tp_as_sequence).sq_contains = Some(self.map_has);
+            })?;
+            _ = TYPES.set(ViewTypes { numbers, iterator, map });
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -14,9 +14,9 @@ use tfproto_core::{Chunk, Level, Once};
 use tfproto_data::Error;
 use tfproto_data::tensors::{self, DTYPES, Dtype, Stored, Tensor};
 
-use crate::PyMessage;
-use crate::errors::{OrRaise, exception, type_name};
-use crate::work::detach_if_large;
+use crate::raw::{PyMessage, type_name};
+use crate::runtime::errors::{OrRaise, exception};
+use crate::runtime::gil::detach_if_large;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(array_dtype, module)?)?;

@@ -2,7 +2,7 @@
 
 use crate::message::Datum;
 use crate::message::path::{Path, Segment};
-use crate::wire::{self, Payload, Records};
+use crate::wire::{self, Payload, WireRecords};
 use crate::{Chunk, Field, MessageType, Shape, Value};
 
 /// The path of the field that starts at `offset`. All that comes before it is valid.
@@ -12,7 +12,7 @@ pub(super) fn path(mut ty: &'static MessageType, input: &[u8], offset: usize) ->
     loop {
         // Skip the records that end before the fault.
         let mut rest = bytes;
-        let mut records = Records(bytes);
+        let mut records = WireRecords(bytes);
         while records.next().is_some() && records.0.as_ptr().addr() <= fault {
             rest = records.0;
         }
@@ -34,7 +34,8 @@ pub(super) fn path(mut ty: &'static MessageType, input: &[u8], offset: usize) ->
             (Shape::Repeated, _) if !field.kind.is_number() => {
                 let is_earlier =
                     |(n, value): &(u32, Payload)| *n == number && value.wire_type() == wire;
-                path.0.push(Segment::Index(Records(before).filter(is_earlier).count() as isize));
+                path.0
+                    .push(Segment::Index(WireRecords(before).filter(is_earlier).count() as isize));
             }
             (Shape::Map { key, .. }, Some(entry)) => path.0.extend(entry_key(key, entry)),
             _ => {}
@@ -47,7 +48,7 @@ pub(super) fn path(mut ty: &'static MessageType, input: &[u8], offset: usize) ->
 
 fn entry_key<'a>(key: &'static Field, entry: &'a [u8]) -> Option<Segment<'a>> {
     let is_key = |(n, value): &(u32, Payload)| *n == key.number && value.wire_type() == key.wire;
-    let (_, payload) = Records(entry).filter(is_key).last()?;
+    let (_, payload) = WireRecords(entry).filter(is_key).last()?;
     Some(Segment::Key(
         key.kind,
         Value::of(key.kind, Datum::new(key.kind, payload), &Chunk::borrowed(entry), 0),

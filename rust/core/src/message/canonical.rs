@@ -1,10 +1,10 @@
 //! The deterministic encoding: fields by number, map keys ascending, the shortest varints, and
 //! then unknown fields in a stable order by number.
 
-use super::write::{self, Open, Sink, Writer};
+use super::write::{self, FieldWriter, Open, Sink};
 use super::{Map, Message, Packed, orderly};
 use crate::interrupt::Ticker;
-use crate::wire::{Payload, Records, WireType};
+use crate::wire::{Payload, WireRecords, WireType};
 use crate::{Error, Field, Kind, MAX_DEPTH, MAX_SIZE, Result};
 
 /// A search for flaws cannot be interrupted, so a larger message is searched a child at a time.
@@ -31,7 +31,7 @@ pub fn canonical_unknown(encoded: &[u8]) -> Result<Vec<u8>> {
 }
 
 struct Canonical {
-    out: Writer,
+    out: FieldWriter,
     /// How many levels are open, the root included.
     open: usize,
     /// The address of the first flaw below the open level, which spares a second search for it.
@@ -43,7 +43,7 @@ struct Canonical {
 impl Canonical {
     fn new(capacity: usize) -> Self {
         Self {
-            out: Writer::with_capacity(capacity),
+            out: FieldWriter::with_capacity(capacity),
             open: 0,
             flaw: 0,
             ticker: Ticker::default(),
@@ -124,7 +124,7 @@ impl Sink for Canonical {
 
     fn unknown(&mut self, encoded: &[u8]) {
         let mut starts = Vec::new();
-        let (mut records, mut start) = (Records(encoded), 0);
+        let (mut records, mut start) = (WireRecords(encoded), 0);
         while let Some((number, _)) = records.next().filter(|_| self.goes_on(0)) {
             starts.push((number, start));
             start = (encoded.len() - records.0.len()) as u32;
@@ -133,7 +133,7 @@ impl Sink for Canonical {
             starts.sort_by_key(|(number, _)| *number);
         }
         for (_, start) in starts {
-            match Records(&encoded[start as usize..]).next().filter(|_| self.goes_on(0)) {
+            match WireRecords(&encoded[start as usize..]).next().filter(|_| self.goes_on(0)) {
                 Some((number, Payload::Group(body))) => {
                     self.key(number, WireType::StartGroup);
                     self.unknown(body);

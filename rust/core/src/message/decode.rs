@@ -1,6 +1,6 @@
 //! Makes values of what the reader finds: a whole [`Level`], or one field.
 
-use super::read::{self, Datum, Reader, Visitor};
+use super::read::{self, Datum, LevelReader, Visitor};
 use super::{Level, Message, Value};
 use crate::interrupt::Ticker;
 use crate::wire::Payload;
@@ -74,7 +74,7 @@ impl<'a> Store<'a> for OneField<'a> {
     }
 }
 
-struct Decoder<'a, S> {
+struct ValueMaker<'a, S> {
     store: S,
     /// The piece that is being read, which values are slices of.
     piece: Chunk<'a>,
@@ -82,7 +82,7 @@ struct Decoder<'a, S> {
     below: usize,
 }
 
-impl<'a, S: Store<'a>> Visitor<'_> for Decoder<'a, S> {
+impl<'a, S: Store<'a>> Visitor<'_> for ValueMaker<'a, S> {
     #[inline(always)]
     fn set(&mut self, field: &'static Field, payload: Payload, _: usize) {
         let value =
@@ -157,8 +157,8 @@ fn reader<'a, 'b, S: Store<'a>>(
     ty: &'static MessageType,
     depth: usize,
     store: S,
-) -> Reader<'b, Decoder<'a, S>> {
-    Reader::new(ty, Decoder { store, piece: Chunk::EMPTY, below: depth.saturating_sub(1) })
+) -> LevelReader<'b, ValueMaker<'a, S>> {
+    LevelReader::new(ty, ValueMaker { store, piece: Chunk::EMPTY, below: depth.saturating_sub(1) })
 }
 
 impl<'a> Level<'a> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Level, Message, SMALL, Value, orderly, read, write};
-use crate::wire::Records;
+use crate::wire::WireRecords;
 use crate::{Chunk, Error, Field, MAX_DEPTH, MAX_SIZE, MessageType, Result, Shape};
 
 /// One mutable level.
@@ -177,7 +177,7 @@ impl<'a> Draft<'a> {
         let Shape::Map { key: key_field, value: value_field } = field.shape else { return false };
         let depth = depth_of_element(element).filter(|_| key.bytes().len() <= SMALL);
         let Some((depth, span)) = depth.zip(self.span(field)) else { return false };
-        let is_new = Records(&self.bytes[span.clone()]).all(|(_, entry)| {
+        let is_new = WireRecords(&self.bytes[span.clone()]).all(|(_, entry)| {
             read::entry(field, entry.bytes()).is_some_and(|[other, _]| other != key.datum())
         });
         let parts = [(key_field, key), (value_field, element)];
@@ -204,7 +204,7 @@ impl<'a> Draft<'a> {
     }
 
     fn search(&self, field: &Field) -> Option<Range<usize>> {
-        let (mut records, mut span) = (Records(&self.bytes), 0..0);
+        let (mut records, mut span) = (WireRecords(&self.bytes), 0..0);
         while let Some((number, _)) = records.next() {
             let end = self.bytes.len() - records.0.len();
             if number == field.number {

@@ -2,7 +2,7 @@
 
 use super::canonical::canonical_unknown;
 use super::flat::{Flat, Item};
-use super::{Message, Numbers, Value};
+use super::{Message, Unpacker, Value};
 use crate::interrupt::Ticker;
 use crate::{Chunk, Field, MAX_DEPTH, MessageType, Result};
 
@@ -108,7 +108,7 @@ impl Comparison {
 fn numbers<'i>(items: &'i [Item]) -> impl Iterator<Item = u64> + 'i {
     items.iter().flat_map(|item| {
         let alone = item.bytes.is_empty().then_some(item.number);
-        alone.into_iter().chain(Numbers::new(item.field.kind, item.bytes))
+        alone.into_iter().chain(Unpacker::new(item.field.kind, item.bytes))
     })
 }
 

@@ -5,8 +5,8 @@
 
 use smallvec::SmallVec;
 
-use super::read::{self, Datum, Reader, Visitor};
-use super::{Message, Numbers};
+use super::read::{self, Datum, LevelReader, Visitor};
+use super::{Message, Unpacker};
 use crate::interrupt::STEPS;
 use crate::wire::Payload;
 use crate::{Chunk, Error, Field, Kind, MAX_DEPTH, MessageType, Result, Shape};
@@ -82,7 +82,7 @@ impl<'a> Flat<'a> {
     #[inline(always)]
     pub(super) fn fill(&mut self, ty: &'static MessageType, bytes: &'a [u8]) -> Result<bool> {
         let filler = Filler { row: self, is_live: true, is_sorted: true, last: 0 };
-        let mut reader = Reader::new(ty, filler);
+        let mut reader = LevelReader::new(ty, filler);
         reader.read(bytes)?;
         let Filler { is_live, is_sorted, .. } = reader.visitor;
         Ok(is_live & (is_sorted || self.sort()))
@@ -193,7 +193,7 @@ impl<'a> Item<'a> {
         if !self.field.kind.is_number() || self.bytes.is_empty() {
             return see(self);
         }
-        let mut numbers = Numbers::new(self.field.kind, self.bytes);
+        let mut numbers = Unpacker::new(self.field.kind, self.bytes);
         numbers.try_for_each(|number| see(&Self { number, bytes: &[], ..*self }))
     }
 }

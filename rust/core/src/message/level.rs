@@ -114,7 +114,7 @@ impl<'a> Level<'a> {
     /// One that the type would read as a known field is refused, and that field is given back: it
     /// has not been checked, and it would change the message once written.
     pub fn set_unknown(&mut self, encoded: &[u8]) -> Result<(), &'static Field> {
-        for (number, payload) in wire::Records(encoded) {
+        for (number, payload) in wire::WireRecords(encoded) {
             if let Some((field, _)) = super::read::recognise(self.ty, number, payload) {
                 return Err(field);
             }

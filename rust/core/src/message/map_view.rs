@@ -27,20 +27,20 @@ pub struct MapView<'a, T> {
     depth: u8,
     searches: AtomicU8,
     rows: Vec<Row<T>>,
-    index: Once<Index>,
+    index: Once<RowIndex>,
 }
 
 struct Row<T> {
-    key: Cell,
-    value: Cell,
+    key: Place,
+    value: Place,
     kept: T,
 }
 
 /// A number, or else the start and the length of bytes in the source.
 #[derive(Clone, Copy)]
-struct Cell(u64);
+struct Place(u64);
 
-impl Cell {
+impl Place {
     #[inline(always)]
     fn new(datum: Datum, source: &[u8]) -> Self {
         match datum.bytes.len() as u64 {
@@ -67,7 +67,7 @@ impl Cell {
 }
 
 #[derive(Default)]
-struct Index {
+struct RowIndex {
     rows: HashTable<u32>,
     hasher: RandomState,
 }
@@ -91,7 +91,7 @@ impl<'a, T> MapView<'a, T> {
         rows.try_reserve_exact(entries.len())?;
         for entry in entries {
             let Some([key, value]) = read::entry(field, entry) else { return Ok(None) };
-            let (key, value) = (Cell::new(key, source), Cell::new(value, source));
+            let (key, value) = (Place::new(key, source), Place::new(value, source));
             rows.push(Row { key, value, kept: kept() });
             ticker.tick(0)?;
         }
@@ -130,7 +130,7 @@ impl<'a, T> MapView<'a, T> {
     #[inline]
     pub fn find(&self, key: Datum) -> Result<Option<usize>> {
         if self.rows.len() > UNINDEXED
-            && let Some(Index { rows, hasher }) = self.index()?
+            && let Some(RowIndex { rows, hasher }) = self.index()?
         {
             let found = rows.find(hasher.hash_one(key), |row| self.key(*row as usize) == key);
             return Ok(found.map(|row| *row as usize));
@@ -145,15 +145,15 @@ impl<'a, T> MapView<'a, T> {
         })
     }
 
-    fn index(&self) -> Result<Option<&Index>> {
+    fn index(&self) -> Result<Option<&RowIndex>> {
         if let Some(index) = self.index.get() {
             return Ok(Some(index));
         }
         if self.searches.fetch_add(1, Ordering::Relaxed) < SEARCHES {
             return Ok(None);
         }
-        let (mut index, mut ticker) = (Index::default(), Ticker::default());
-        let Index { rows, hasher } = &mut index;
+        let (mut index, mut ticker) = (RowIndex::default(), Ticker::default());
+        let RowIndex { rows, hasher } = &mut index;
         let hash = |row: &u32| hasher.hash_one(self.key(*row as usize));
         rows.try_reserve(self.rows.len(), hash).or(Err(Error::OutOfMemory))?;
         for row in 0..self.rows.len() as u32 {

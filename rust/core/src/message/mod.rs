@@ -34,11 +34,11 @@ pub use map::Map;
 pub use map_view::MapView;
 pub use number_view::NumberView;
 pub use outline::{FieldRecords, Spot};
-pub use packed::{Numbers, Packed};
+pub use packed::{Packed, Unpacker};
 pub use read::Datum;
 pub use shared::Shared;
 pub use value::{Elements, Value};
-pub use write::{Open, Writer};
+pub use write::{FieldWriter, Open};
 
 use crate::wire::BufMut;
 use crate::{Chunk, Error, Field, MAX_DEPTH, MAX_SIZE, MessageType, Result, check};
@@ -182,7 +182,7 @@ impl<'a> Message<'a> {
 
     /// The same message, borrowed, if it lies in one piece.
     #[inline(always)]
-    pub fn lend(&self) -> Option<Message<'_>> {
+    pub fn borrowed(&self) -> Option<Message<'_>> {
         Some(Message::wire(self.ty, Chunk::borrowed(self.as_bytes()?), self.depth))
     }
 

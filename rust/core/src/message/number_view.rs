@@ -2,7 +2,7 @@
 
 use crate::Once;
 
-use super::Numbers;
+use super::Unpacker;
 use crate::interrupt::{self, STRIDE, Ticker};
 use crate::wire::{BufMut, WireType, varints};
 use crate::{Chunk, Kind, Result};
@@ -22,7 +22,7 @@ impl<'a> NumberView<'a> {
     /// `run` must be a whole number of values of `kind`.
     #[inline(always)]
     pub fn new(kind: Kind, run: Chunk<'a>) -> Self {
-        Self { len: Numbers::new(kind, &run).remaining(), run, kind, marks: Once::new() }
+        Self { len: Unpacker::new(kind, &run).remaining(), run, kind, marks: Once::new() }
     }
 
     #[inline(always)]
@@ -54,7 +54,7 @@ impl<'a> NumberView<'a> {
             WireType::Varint => (self.marks()?[index / SPACING] as usize, index % SPACING),
             _ => (index * self.kind.width(), 0),
         };
-        Ok(Numbers::new(self.kind, &self.run[start..]).nth(skipped))
+        Ok(Unpacker::new(self.kind, &self.run[start..]).nth(skipped))
     }
 
     #[inline(never)]

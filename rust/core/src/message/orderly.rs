@@ -7,8 +7,8 @@
 use smallvec::SmallVec;
 
 use super::read::{self, Datum, full_entry};
-use super::{Message, Numbers, SMALL};
-use crate::wire::{BufMut, Payload, Records, WireType};
+use super::{Message, SMALL, Unpacker};
+use crate::wire::{BufMut, Payload, WireRecords, WireType};
 use crate::{Field, Kind, MessageType, Shape};
 
 /// A map with more keys than this is not searched for a repeated one.
@@ -65,7 +65,7 @@ impl Order {
 pub(super) fn last_number(ty: &'static MessageType, bytes: &[u8]) -> Option<u32> {
     let mut order = Order::new(ty);
     let mut keys = SmallVec::<[_; SEARCHED_KEYS]>::new();
-    for (number, payload) in Records(bytes) {
+    for (number, payload) in WireRecords(bytes) {
         if let Shape::Map { key, value } = order.admit(number, payload)?.shape {
             let key = (number, Datum::new(key.kind, full_entry(key, value, payload.bytes())?[0]));
             if keys.len() == SEARCHED_KEYS || keys.contains(&key) {
@@ -102,7 +102,7 @@ fn sort_entries(field: &Field, mut map: &mut [u8], scratch: &mut Vec<u8>) -> Opt
     let Shape::Map { key, .. } = field.shape else { return None };
     scratch.clear();
     scratch.extend_from_slice(map);
-    let (mut entries, mut records) = (SmallVec::<[_; 8]>::new(), Records(scratch));
+    let (mut entries, mut records) = (SmallVec::<[_; 8]>::new(), WireRecords(scratch));
     while let (before, Some((_, entry))) = (records.0, records.next()) {
         let rank = read::entry(field, entry.bytes())?[0].rank(key.kind);
         entries.push((rank, &before[..before.len() - records.0.len()]));
@@ -119,7 +119,7 @@ fn first_flaw<'b>(
     bytes: &'b [u8],
     unsorted: &mut Vec<(&'static Field, &'b [u8])>,
 ) -> Option<usize> {
-    let (mut order, mut records) = (Order::new(ty), Records(bytes));
+    let (mut order, mut records) = (Order::new(ty), WireRecords(bytes));
     // The map of the latest record: the level from its start on, and whether its keys ascend.
     let (mut map, mut ascends, mut last_key) = (None::<(&Field, &[u8])>, true, None);
     loop {
@@ -182,7 +182,7 @@ fn is_shortest_run(kind: Kind, run: &[u8]) -> bool {
         return !run.is_empty();
     }
     let mut len = 0;
-    let fits = Numbers::new(Kind::UInt64, run).all(|raw| {
+    let fits = Unpacker::new(Kind::UInt64, run).all(|raw| {
         len += crate::wire::varint_len(raw);
         is_shortest(kind, Payload::Varint(raw))
     });

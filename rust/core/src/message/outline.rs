@@ -1,10 +1,10 @@
 //! Where each field of a level stands, so that one walk serves any number of reads.
 
-use super::read::{Datum, Reader, Visitor};
+use super::read::{Datum, LevelReader, Visitor};
 use super::{Body, Message};
 use crate::interrupt::{STRIDE, Ticker};
 use crate::schema::Role;
-use crate::wire::{self, Payload, Records, WireType};
+use crate::wire::{self, Payload, WireRecords, WireType};
 use crate::{Chunk, Field, Kind, MessageType, Result};
 
 /// Where a field's first value starts, and how many records the field has.
@@ -103,7 +103,7 @@ impl<'a> Message<'a> {
     pub fn outline(&self, spots: &mut [Spot]) -> Result<()> {
         match &self.body {
             Body::Wire(bytes) if !self.ty.has_unusual_wire() => {
-                Reader::new(self.ty, Outliner(spots)).read(bytes)
+                LevelReader::new(self.ty, Outliner(spots)).read(bytes)
             }
             _ => self.outline_with_care(spots),
         }
@@ -113,7 +113,7 @@ impl<'a> Message<'a> {
     fn outline_with_care(&self, spots: &mut [Spot]) -> Result<()> {
         match self.parts() {
             Ok(pieces) => {
-                let mut reader = Reader::new(self.ty, Outliner(spots));
+                let mut reader = LevelReader::new(self.ty, Outliner(spots));
                 let mut ticker = Ticker::default();
                 for piece in pieces {
                     reader.read(piece)?;
@@ -155,7 +155,12 @@ impl<'a> Message<'a> {
     pub fn records(&self, field: &'static Field, spot: Spot) -> Option<FieldRecords<'_>> {
         let mut rest = self.as_bytes()?.get(spot.start()..).filter(|_| spot.count() > 0)?;
         let next = wire::delimited(&mut rest).ok()?;
-        Some(FieldRecords { number: field.number, next, rest: Records(rest), left: spot.count() })
+        Some(FieldRecords {
+            number: field.number,
+            next,
+            rest: WireRecords(rest),
+            left: spot.count(),
+        })
     }
 
     /// Some of this message's bytes, kept alive as they are.
@@ -179,7 +184,7 @@ pub struct FieldRecords<'m> {
     number: u32,
     next: &'m [u8],
     /// The level after the next record.
-    rest: Records<'m>,
+    rest: WireRecords<'m>,
     left: usize,
 }
 

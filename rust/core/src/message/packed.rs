@@ -39,8 +39,8 @@ impl<'a> Packed<'a> {
     }
 
     #[inline]
-    pub fn numbers(&self, kind: Kind) -> Numbers<'_> {
-        Numbers::new(kind, self.bytes())
+    pub fn numbers(&self, kind: Kind) -> Unpacker<'_> {
+        Unpacker::new(kind, self.bytes())
     }
 
     #[inline]
@@ -60,7 +60,7 @@ impl<'a> Packed<'a> {
 
     /// The number at `at`.
     pub(super) fn get(&self, kind: Kind, at: usize) -> Option<u64> {
-        Numbers::new(kind, &self.bytes()[self.offset(kind, at)..]).next()
+        Unpacker::new(kind, &self.bytes()[self.offset(kind, at)..]).next()
     }
 
     /// Puts `new` in the place of some numbers.
@@ -100,13 +100,13 @@ impl<'a> Packed<'a> {
 
 /// The numbers of a packed run, each in the form that [`Kind`] describes.
 #[derive(Clone)]
-pub struct Numbers<'a> {
+pub struct Unpacker<'a> {
     kind: Kind,
     wire: WireType,
     rest: &'a [u8],
 }
 
-impl<'a> Numbers<'a> {
+impl<'a> Unpacker<'a> {
     #[inline]
     pub fn new(kind: Kind, run: &'a [u8]) -> Self {
         Self { kind, wire: kind.wire_type(), rest: run }
@@ -130,7 +130,7 @@ impl<'a> Numbers<'a> {
     }
 }
 
-impl Iterator for Numbers<'_> {
+impl Iterator for Unpacker<'_> {
     type Item = u64;
 
     #[inline(always)]

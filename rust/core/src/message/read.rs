@@ -8,10 +8,10 @@ use std::hash::{Hash, Hasher};
 use prost::encoding::{DecodeContext, skip_field};
 use prost::{DecodeError, Message as _};
 
-use super::Numbers;
+use super::Unpacker;
 use crate::interrupt::{self, STEPS, STRIDE};
 use crate::schema::{LAST_BIT, Role};
-use crate::wire::{self, Buf, BufMut, Payload, Records, WireType, message_set};
+use crate::wire::{self, Buf, BufMut, Payload, WireRecords, WireType, message_set};
 use crate::{Field, Kind, MessageType, Result, Shape};
 
 /// A large level is read in pieces of about this size, which hold at most [`STEPS`] records.
@@ -42,7 +42,7 @@ pub trait Visitor<'b>: Send + Sync {
 }
 
 /// It does not look inside strings or children, so [`crate::check`] has to accept the input first.
-pub struct Reader<'b, V> {
+pub struct LevelReader<'b, V> {
     ty: &'static MessageType,
     bytes: &'b [u8],
     /// The [`Field::bit`] of each singular field that is set.
@@ -52,7 +52,7 @@ pub struct Reader<'b, V> {
     pub visitor: V,
 }
 
-impl<'b, V: Visitor<'b>> prost::Message for Reader<'b, V> {
+impl<'b, V: Visitor<'b>> prost::Message for LevelReader<'b, V> {
     #[inline(always)]
     fn merge_field(
         &mut self,
@@ -87,7 +87,7 @@ impl<'b, V: Visitor<'b>> prost::Message for Reader<'b, V> {
     }
 }
 
-impl<'b, V: Visitor<'b>> Reader<'b, V> {
+impl<'b, V: Visitor<'b>> LevelReader<'b, V> {
     #[inline(always)]
     pub fn new(ty: &'static MessageType, visitor: V) -> Self {
         Self { ty, bytes: &[], present: 0, beyond: Vec::new(), visitor }
@@ -121,7 +121,7 @@ impl<'b, V: Visitor<'b>> Reader<'b, V> {
             let stop = rest.len().saturating_sub(PIECE);
             self.bytes = bytes;
             rest = self.read_usual(rest, stop);
-            let mut after = Records(rest);
+            let mut after = WireRecords(rest);
             while after.0.len() > stop {
                 if after.next().is_none() {
                     return Ok(());
@@ -198,7 +198,7 @@ impl<'b, V: Visitor<'b>> Reader<'b, V> {
     /// Each number that a closed enum lacks is an unknown field of its own.
     #[cold]
     fn sift(&mut self, number: u32, run: &[u8], at: usize) {
-        Numbers::new(Kind::UInt64, run)
+        Unpacker::new(Kind::UInt64, run)
             .for_each(|raw| self.record(number, Payload::Varint(raw), at));
     }
 
@@ -288,7 +288,7 @@ fn accepts(field: &Field, payload: Payload) -> bool {
 fn admits_entry(value: &Field, entry: &[u8]) -> bool {
     let is_value =
         |(n, found): &(u32, Payload)| *n == value.number && found.wire_type() == value.wire;
-    Records(entry).filter(is_value).all(|(_, payload)| accepts(value, payload))
+    WireRecords(entry).filter(is_value).all(|(_, payload)| accepts(value, payload))
 }
 
 /// One value that borrows from its record: a number, or else a string, bytes or a checked message.
@@ -358,7 +358,7 @@ pub(super) fn full_entry<'b>(
     value: &Field,
     entry: &'b [u8],
 ) -> Option<[Payload<'b>; 2]> {
-    let mut records = Records(entry);
+    let mut records = WireRecords(entry);
     let (Some((1, k)), Some((2, v))) = (records.next(), records.next()) else { return None };
     let fits = records.0.is_empty() && k.wire_type() == key.wire && v.wire_type() == value.wire;
     fits.then_some([k, v])
@@ -389,7 +389,7 @@ fn partial_entry<'b>(value: &Field, bytes: &'b [u8]) -> Option<[Datum<'b>; 2]> {
     }
 
     let default = Datum { number: value.default_value().number(), bytes: &[] };
-    let mut reader = Reader::new(value.owner, Parts(Some([Datum::default(), default])));
+    let mut reader = LevelReader::new(value.owner, Parts(Some([Datum::default(), default])));
     reader.read_at_once(bytes);
     reader.visitor.0
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use triomphe::Arc;
 
-use super::{Body, List, ListIter, Map, Message, Numbers, Packed, Shared};
+use super::{Body, List, ListIter, Map, Message, Packed, Shared, Unpacker};
 use crate::interrupt::STEPS;
 use crate::{Chunk, Field, Kind, Result, Shape};
 
@@ -171,7 +171,7 @@ impl<'a> Value<'a> {
 
 /// See [`Value::elements`].
 pub enum Elements<'v, 'a> {
-    Numbers(Numbers<'v>),
+    Numbers(Unpacker<'v>),
     Values(ListIter<'v, 'a>),
 }
 

@@ -3,7 +3,7 @@
 use super::path::{Path, Segment};
 use super::{Level, Message, Value};
 use crate::interrupt::{STEPS, Ticker};
-use crate::wire::Records;
+use crate::wire::WireRecords;
 use crate::{Error, Field, MessageType, Result, Shape};
 
 impl<'a> Message<'a> {
@@ -79,7 +79,7 @@ impl<'a> Message<'a> {
         self.visit(
             |_| true,
             |path, level| {
-                first = Records(level.unknown())
+                first = WireRecords(level.unknown())
                     .next()
                     .map(|(number, _)| path(Segment::Unknown(number)));
                 first.is_none()
@@ -95,7 +95,7 @@ impl<'a> Message<'a> {
         wanted: fn(&'static MessageType) -> bool,
         mut see: impl FnMut(&Spell, &Level) -> bool,
     ) -> Result<()> {
-        Visitor { wanted, see: &mut see, ticker: Ticker::default() }.message(self, None).map(drop)
+        Tour { wanted, see: &mut see, ticker: Ticker::default() }.message(self, None).map(drop)
     }
 }
 
@@ -156,13 +156,13 @@ struct Trail<'t> {
     parent: Option<&'t Trail<'t>>,
 }
 
-struct Visitor<'v> {
+struct Tour<'v> {
     wanted: fn(&'static MessageType) -> bool,
     see: &'v mut dyn FnMut(&Spell, &Level) -> bool,
     ticker: Ticker,
 }
 
-impl Visitor<'_> {
+impl Tour<'_> {
     /// Says whether to go on.
     fn message(&mut self, message: &Message, trail: Option<&Trail>) -> Result<bool> {
         if !(self.wanted)(message.ty) {

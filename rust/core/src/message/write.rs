@@ -1,7 +1,7 @@
 //! Protobuf's rules for writing: presence, packing, map entries, groups and MessageSets.
 //!
 //! They are written once, over a [`Sink`]. A sink counts bytes, fills a buffer of the right size, or
-//! is a [`Writer`], which takes fields whose lengths are not yet known.
+//! is a [`FieldWriter`], which takes fields whose lengths are not yet known.
 
 use super::{Level, List, Map, Message, Packed, Value};
 use crate::wire::{self, BufMut, Payload, WireType, message_set};
@@ -19,7 +19,7 @@ pub struct Open {
 pub(super) trait Sink: Sized {
     fn key(&mut self, number: u32, wire: WireType);
     fn record(&mut self, number: u32, payload: Payload);
-    /// Starts a length-delimited field of `len` bytes. Only a [`Writer`] allows that to be wrong.
+    /// Starts a length-delimited field of `len` bytes. Only a [`FieldWriter`] allows that to be wrong.
     fn open(&mut self, number: u32, len: usize) -> Open;
     fn raw(&mut self, bytes: &[u8]);
     fn message(&mut self, message: &Message);
@@ -246,7 +246,7 @@ impl<B: BufMut> Sink for Copying<'_, B> {
 }
 
 /// Writes fields in the order in which they come, and corrects each length at its field's end.
-pub struct Writer {
+pub struct FieldWriter {
     out: Vec<u8>,
     /// The packed field that the last value went into. The next value may join its run.
     run: Option<(u32, Open)>,
@@ -254,7 +254,7 @@ pub struct Writer {
     pub keeps_blanks: bool,
 }
 
-impl Writer {
+impl FieldWriter {
     pub fn with_capacity(capacity: usize) -> Self {
         Self { out: Vec::with_capacity(capacity), run: None, keeps_blanks: false }
     }
@@ -346,7 +346,7 @@ impl Writer {
     }
 }
 
-impl Sink for Writer {
+impl Sink for FieldWriter {
     #[inline(always)]
     fn key(&mut self, number: u32, wire: WireType) {
         wire::put_key(number, wire, &mut self.out);

@@ -133,7 +133,7 @@ impl Input for ArrowInput {
             let unused = level.nulls();
             let lists = Nesting { splits: Splits::Even(1), nulls: unused.clone() };
             let values = level.array;
-            return Ok(Box::new(Flat { name, round, steps, lists, values, unused, order }));
+            return Ok(Box::new(OpenedRows { name, round, steps, lists, values, unused, order }));
         };
         // Inner fixed-size lists are the further axes of a shape, and a feature holds them flat.
         loop {
@@ -156,12 +156,12 @@ impl Input for ArrowInput {
             return Err(Error::Type(format!("column {}: {reason}", quote(name))));
         }
         let Level { array: values, hidden: unused, .. } = values;
-        Ok(Box::new(Flat { name, round, steps, lists, values, unused, order }))
+        Ok(Box::new(OpenedRows { name, round, steps, lists, values, unused, order }))
     }
 }
 
 /// Some rows of a column, with all its levels of lists opened.
-struct Flat<'a> {
+struct OpenedRows<'a> {
     name: &'a str,
     round: bool,
     steps: Option<Nesting<'static>>,
@@ -171,7 +171,7 @@ struct Flat<'a> {
     order: Option<Vec<usize>>,
 }
 
-impl Take for Flat<'_> {
+impl Take for OpenedRows<'_> {
     fn feature(&self) -> Result<Feature<'_>> {
         let picks = self.order.as_ref().map(|order| {
             let tensors = (0..self.values.len()).step_by(order.len());

@@ -6,9 +6,9 @@ mod fill;
 mod input;
 mod names;
 mod parse;
+mod ragged;
 mod scan;
 mod survey;
-mod varied;
 
 pub use column::{Column, Dtype, Layout, Parsed, Span, Spec, Typed, Values};
 pub use encode::{Feature, Items, Nesting, Splits, encode, narrow_floats, narrow_integers};

@@ -10,9 +10,9 @@ use tfproto_core::parallel;
 
 use super::fill::{AnyArray, AnyPart, Gathered, Misfit, Rows};
 use super::names::{Key, Names, Order};
+use super::ragged::decode_ragged;
 use super::scan::{self, Cell, Kind};
 use super::survey::stranger;
-use super::varied::decode_varied;
 use super::{Column, Layout, Parsed, Reading, Spec, Types};
 use crate::batch::cut;
 use crate::records::Size;
@@ -71,7 +71,7 @@ impl Parser {
             let share = (batch.bytes - done) / (2 * threads - 1);
             Size { bytes: share.clamp(MIN_PIECE_BYTES, MAX_PIECE_BYTES), ..Size::CHUNK }
         });
-        let (fixed, varied): (Vec<_>, Vec<_>) =
+        let (fixed, ragged): (Vec<_>, Vec<_>) =
             self.specs.iter().partition(|spec| spec.layout == Layout::Fixed);
 
         let new_array = |spec: &&Spec| AnyArray::new(spec, rows.saturating_mul(spec.width()));
@@ -83,11 +83,11 @@ impl Parser {
         let pieces =
             parallel::map(tasks, threads, |(rows, parts)| self.gather(batch, rows, parts))?;
 
-        let mut varied = decode_varied(batch, &varied, &pieces, threads)?.into_iter();
+        let mut ragged = decode_ragged(batch, &ragged, &pieces, threads)?.into_iter();
         let mut fixed = arrays.into_iter().map(|array| Column::new(array.finish()));
         let column = |spec: &Spec| match spec.layout {
             Layout::Fixed => fixed.next(),
-            _ => varied.next(),
+            _ => ragged.next(),
         };
         let columns: Vec<_> = self.specs.iter().filter_map(column).collect();
         batch.charge(columns.iter().map(Column::slots).sum());

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use tfproto_core::MAX_DEPTH;
 
 use crate::Result;
-use crate::cursor::{Class, Cursor, WORD, class, span};
+use crate::cursor::{ByteSet, Cursor, WORD, byte_set, span};
 
-static IN_STRING: Class = class!(b' '.., but b'"' | b'\\');
-static DIGIT: Class = class!(b'0'..=b'9');
+static IN_STRING: ByteSet = byte_set!(b' '.., but b'"' | b'\\');
+static DIGIT: ByteSet = byte_set!(b'0'..=b'9');
 
 /// A level of messages takes up to two of JSON: an array, and an object in it.
 const MAX_SKIPPED_DEPTH: usize = 2 * MAX_DEPTH + 2;

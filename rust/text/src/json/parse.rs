@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tfproto_core::message::Writer;
+use tfproto_core::message::FieldWriter;
 use tfproto_core::{Field, Kind, Message, MessageType, Schema, Shape};
 
 use super::lex::{self, Items};
@@ -11,7 +11,7 @@ use super::{bytes, strings, value};
 use crate::cursor::{Cursor, WORD};
 use crate::error::Quoted;
 use crate::seen::Seen;
-use crate::table::{Table, WellKnown, holds_null};
+use crate::spellings::{Spellings, WellKnown, holds_null};
 use crate::{Result, any};
 
 const TYPE_KEY: &str = "@type";
@@ -25,7 +25,7 @@ pub fn parse(
 ) -> Result<Message<'static>> {
     let mut parser = Parser {
         cursor: Cursor::new(ty, input)?,
-        out: Writer::with_capacity(input.len() / 3),
+        out: FieldWriter::with_capacity(input.len() / 3),
         schema: ty.schema,
         ignore_unknown,
         keys: Vec::new(),
@@ -40,7 +40,7 @@ pub fn parse(
 
 struct Parser<'t> {
     cursor: Cursor<'t>,
-    out: Writer,
+    out: FieldWriter,
     schema: &'static Schema,
     ignore_unknown: bool,
     /// The keys of the maps that are open, as a number or a string, and where each stands.
@@ -54,7 +54,7 @@ impl<'t> Parser<'t> {
     #[inline]
     fn message(&mut self, ty: &'static MessageType, depth: usize) -> Result<()> {
         self.cursor.check_depth(depth)?;
-        let table = Table::of(ty);
+        let table = Spellings::of(ty);
         match table.well_known {
             None => self.object(ty, table, None, depth),
             Some(form) => self.well_known(ty, form, depth),
@@ -65,7 +65,7 @@ impl<'t> Parser<'t> {
     fn object(
         &mut self,
         ty: &'static MessageType,
-        table: &Table,
+        table: &Spellings,
         type_key: Option<usize>,
         depth: usize,
     ) -> Result<()> {
@@ -239,8 +239,8 @@ impl<'t> Parser<'t> {
         self.cursor.check_depth(depth + 1)?;
         self.out.bytes(&any.fields()[0], url.as_bytes());
         let open = self.out.begin(&any.fields()[1]);
-        match Table::of(ty) {
-            table @ Table { well_known: None, .. } => {
+        match Spellings::of(ty) {
+            table @ Spellings { well_known: None, .. } => {
                 self.object(ty, table, Some(type_key), depth + 1)?
             }
             _ => self.wrapped(any, ty, type_key, depth + 1)?,

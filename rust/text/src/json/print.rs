@@ -4,10 +4,10 @@ use tfproto_core::message::flat::{Flat, Item};
 use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape};
 
 use super::{strings, value};
-use crate::cursor::{Class, class};
+use crate::cursor::{ByteSet, byte_set};
 use crate::error::{Quoted, refuse_unknown, unprintable};
 use crate::output::Output;
-use crate::table::{Table, WellKnown, holds_null};
+use crate::spellings::{Spellings, WellKnown, holds_null};
 use crate::{Result, any};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Style {
     pub proto_names: bool,
 }
 
-static PLAIN: Class = class!(b' '..=b'~', but b'"' | b'\\');
+static PLAIN: ByteSet = byte_set!(b' '..=b'~', but b'"' | b'\\');
 
 pub fn print(message: &Message, style: Style) -> Result<Vec<u8>> {
     if style.refuses_unknown {
@@ -79,7 +79,7 @@ impl Printer {
             return unprintable(tfproto_core::Error::TooDeep);
         }
         let mut spare = Vec::new();
-        let (table, mut level) = (Table::of(ty), Flat::default());
+        let (table, mut level) = (Spellings::of(ty), Flat::default());
         level.read(ty, bytes, &mut spare)?;
         if let Some(form) = table.well_known {
             return self.well_known(ty, &level, form, depth);
@@ -89,7 +89,7 @@ impl Printer {
     }
 
     #[inline(always)]
-    fn members(&mut self, table: &Table, level: &Flat, depth: usize) -> Result<()> {
+    fn members(&mut self, table: &Spellings, level: &Flat, depth: usize) -> Result<()> {
         for (field, items) in level.fields() {
             self.next_item()?;
             let labels =
@@ -245,7 +245,7 @@ impl Printer {
         }
         self.member("\"@type\":")?;
         self.string(type_url, url.as_bytes())?;
-        let table = Table::of(ty);
+        let table = Spellings::of(ty);
         if table.well_known.is_some() {
             self.member("\"value\":")?;
             return self.message(ty, bytes, depth + 1);

@@ -5,7 +5,7 @@ use tfproto_core::{Field, Kind};
 use super::lex::Number;
 use crate::Result;
 use crate::cursor::Cursor;
-use crate::table::holds_null;
+use crate::spellings::holds_null;
 
 /// A string's content or a bare word, which the cursor has just passed.
 #[derive(Clone, Copy)]

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use crate::Result;
-use crate::cursor::{Class, Cursor, WORD, class};
+use crate::cursor::{ByteSet, Cursor, WORD, byte_set};
 use crate::error::Quoted;
 
-pub static NAME: Class = class!(b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_');
-pub static URL: Class = class!(b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'$'..=b'&' | b'('..=b'/' | b'!' | b';' | b'=' | b'_' | b'~');
-static IN_COMMENT: Class = class!(0.., but b'\n' | b'\r');
-static IN_STRING: Class = class!(0.., but b'\n' | b'"' | b'\'' | b'\\');
+pub static NAME: ByteSet = byte_set!(b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_');
+pub static URL: ByteSet = byte_set!(b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'$'..=b'&' | b'('..=b'/' | b'!' | b';' | b'=' | b'_' | b'~');
+static IN_COMMENT: ByteSet = byte_set!(0.., but b'\n' | b'\r');
+static IN_STRING: ByteSet = byte_set!(0.., but b'\n' | b'"' | b'\'' | b'\\');
 
 /// Skips white space and comments, and gives the byte after them.
 #[inline(always)]

@@ -1,13 +1,13 @@
 //! Reads the text format.
 
-use tfproto_core::message::Writer;
+use tfproto_core::message::FieldWriter;
 use tfproto_core::{Field, Kind, Message, MessageType, Schema, Shape};
 
 use super::lex::{self, eat, peek};
 use crate::cursor::Cursor;
 use crate::error::Quoted;
 use crate::seen::Seen;
-use crate::table::{Table, WellKnown};
+use crate::spellings::{Spellings, WellKnown};
 use crate::{Result, any};
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +28,7 @@ pub fn parse_with(
     input: &[u8],
     leniency: Leniency,
 ) -> Result<Message<'static>> {
-    let (cursor, mut out) = (Cursor::new(ty, input)?, Writer::with_capacity(input.len() / 3));
+    let (cursor, mut out) = (Cursor::new(ty, input)?, FieldWriter::with_capacity(input.len() / 3));
     out.keeps_blanks = leniency.merges;
     let mut parser = Parser { cursor, out, schema: ty.schema, leniency };
     parser.fields(ty, None, 0)?;
@@ -42,7 +42,7 @@ pub fn parse_with(
 
 struct Parser<'t> {
     cursor: Cursor<'t>,
-    out: Writer,
+    out: FieldWriter,
     schema: &'static Schema,
     leniency: Leniency,
 }
@@ -55,7 +55,7 @@ impl<'t> Parser<'t> {
         closer: Option<u8>,
         depth: usize,
     ) -> Result<Seen> {
-        let (table, mut seen) = (Table::of(ty), Seen::default());
+        let (table, mut seen) = (Spellings::of(ty), Seen::default());
         while self.has_field(closer)? {
             let start = self.cursor.at;
             let bracketed;

@@ -1,13 +1,13 @@
 //! Writes the text format as Python's `text_format.MessageToString` does.
 
 use tfproto_core::message::flat::{Flat, Item};
-use tfproto_core::wire::{self, Payload, Records};
+use tfproto_core::wire::{self, Payload, WireRecords};
 use tfproto_core::{Field, Kind, MAX_DEPTH, Message, MessageType, Schema, Shape};
 
-use crate::cursor::{Class, class};
+use crate::cursor::{ByteSet, byte_set};
 use crate::error::refuse_unknown;
 use crate::output::{Label, Output};
-use crate::table::{Table, WellKnown};
+use crate::spellings::{Spellings, WellKnown};
 use crate::{Error, Result, any};
 
 /// What to do with fields that the schema lacks.
@@ -21,7 +21,7 @@ pub enum Unknown {
     Refuse,
 }
 
-static PLAIN: Class = class!(b' '..=b'~', but b'"' | b'\'' | b'\\');
+static PLAIN: ByteSet = byte_set!(b' '..=b'~', but b'"' | b'\'' | b'\\');
 
 /// Each byte's spelling in a string, and the length of that.
 static ESCAPES: [([u8; 4], u8); 256] = {
@@ -60,7 +60,7 @@ struct Printer {
 impl Printer {
     fn fields(&mut self, ty: &'static MessageType, bytes: &[u8], depth: usize) -> Result<()> {
         let mut spare = Vec::new();
-        let (table, mut level) = (Table::of(ty), Flat::default());
+        let (table, mut level) = (Spellings::of(ty), Flat::default());
         level.read(ty, bytes, &mut spare)?;
         if table.well_known != Some(WellKnown::Any) || !self.expand(&level, depth)? {
             for (field, items) in level.fields() {
@@ -120,7 +120,7 @@ impl Printer {
         items: &[Item],
         depth: usize,
     ) -> Result<()> {
-        let labels = &Table::of(parts[0].owner).text_labels;
+        let labels = &Spellings::of(parts[0].owner).text_labels;
         for entry in items.chunks(2) {
             self.start_line("", depth)?;
             self.out.label(label);
@@ -197,7 +197,7 @@ impl Printer {
             printer.start_line(text, depth - known_depth)
         };
         self.out.count_scan(encoded.len());
-        for (number, payload) in Records(encoded) {
+        for (number, payload) in WireRecords(encoded) {
             start_line(self, itoa::Buffer::new().format(number))?;
             let value = match payload {
                 Payload::Delimited(body) | Payload::Group(body)

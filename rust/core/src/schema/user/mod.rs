@@ -4,8 +4,8 @@
 //! What is left is the same however the schema was given, so it serves as the schema's identity.
 
 mod imports;
+mod normalize;
 mod rules;
-mod tidy;
 
 use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -84,7 +84,7 @@ impl Schema {
             let standard = || GoogleFileResolver::new().open_file(name).ok().map(Into::into);
             Ok(find(name)?.or_else(|| self.file(name).cloned()).or_else(standard))
         })?;
-        files.iter_mut().for_each(tidy::file);
+        files.iter_mut().for_each(normalize::file);
         files.iter().try_for_each(rules::check_declarations)?;
         // This error's `Debug` form is the one that gives the file, line and column.
         let pool = DescriptorPool::from_file_descriptor_set(FileDescriptorSet { file: files })
@@ -93,7 +93,7 @@ impl Schema {
 
         let mut set = FileDescriptorSet { file: pool.file_descriptor_protos().cloned().collect() };
         for file in &mut set.file {
-            tidy::file(file);
+            normalize::file(file);
             file.source_code_info = None;
         }
         Ok(self.intern(set))
@@ -110,7 +110,7 @@ impl Schema {
                 file.dependency.iter().all(|name| shared_names.contains(&**name));
             match self
                 .file(file.name())
-                .filter(|ours| imports_are_shared && tidy::matches(&file, ours))
+                .filter(|ours| imports_are_shared && normalize::matches(&file, ours))
             {
                 Some(ours) => {
                     shared_names.insert(ours.name());

@@ -7,8 +7,8 @@
 mod finish;
 
 use tfproto_core::interrupt::{self, STRIDE};
-use tfproto_core::message::Numbers;
-use tfproto_core::wire::{Payload, Records, WireType};
+use tfproto_core::message::Unpacker;
+use tfproto_core::wire::{Payload, WireRecords, WireType};
 use tfproto_core::{Chunk, Field, Kind, MAX_DEPTH, Message, MessageType, Shape, Value};
 
 use crate::foreign::Wires;
@@ -172,7 +172,7 @@ impl Struct {
         if self.routes.is_empty() {
             return self.set_unrouted(row, bytes, budget);
         }
-        let mut records = Records(bytes);
+        let mut records = WireRecords(bytes);
         while let Some((number, payload)) = records.next() {
             match (self.routes.get(number as usize), payload) {
                 (Some(&Route::Integer(at)), Payload::Varint(raw)) => {
@@ -319,7 +319,7 @@ impl Builder {
         // A child that comes once has nothing to merge with, or to be displaced by.
         if matches!(self.data, Data::Struct(_))
             && first.wire_type() == field.wire
-            && !Records(rest).any(|(number, _)| number == field.number || field.oneof.is_some())
+            && !WireRecords(rest).any(|(number, _)| number == field.number || field.oneof.is_some())
         {
             self.set_payload(row, first, budget);
         } else if let Some(value) = checked(field.owner, whole).get(field) {
@@ -335,7 +335,7 @@ impl Builder {
             && self.field.kind.is_number()
             && budget.spend(run.len(), 1)
         {
-            for number in Numbers::new(self.field.kind, run) {
+            for number in Unpacker::new(self.field.kind, run) {
                 items.set_number(*len, number);
                 *len += 1;
             }
