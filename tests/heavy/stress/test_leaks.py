@@ -25,13 +25,14 @@ SMALL = NodeDef(name=TEXT, attr={"T": {"type": 99}})
 GRAPH = GraphDef(node=[NODE, SMALL])
 ARRAY = np.arange(4, dtype=np.float32)
 TENSOR = tensors.from_numpy(ARRAY)
+NUMBERS = TensorProto(int_val=range(1000, 1020)).to_bytes()
 EXAMPLE = Example(features={"feature": {"a": {"bytes_list": {"value": [BLOB]}}}}).to_bytes()
 SPEC = {"a": examples.FixedLenFeature([], "bytes")}
 BUILDER = NODE.to_builder()
 records.write(STREAM := io.BytesIO(), [EXAMPLE])
 FILE = STREAM.getvalue()
 WATCHED = [TEXT, BLOB, NODE, DATA, SMALL, GRAPH, ARRAY, TENSOR, EXAMPLE, FILE, STREAM, BUILDER]
-WATCHED += [NodeDef, AttrValue, NodeDef.Builder, tfproto.DecodeError]
+WATCHED += [NUMBERS, NodeDef, AttrValue, NodeDef.Builder, tfproto.DecodeError]
 
 
 class Hostile:
@@ -56,6 +57,13 @@ CALLS = {
     "parse a stream": lambda: NodeDef.parse_from(io.BytesIO(DATA)),
     "parse many": lambda: NodeDef.parse_many([DATA, DATA]),
     "read": lambda: (m := NodeDef.parse_from(DATA)).name and m.input and m.attr["T"].type,
+    "read numbers": lambda: (n := TensorProto.parse_from(NUMBERS).int_val)[-1] + sum(n),
+    "slice numbers": lambda: TensorProto.parse_from(NUMBERS).int_val[np.int8(1) :],
+    "read a whole map": lambda: [*NodeDef.parse_from(DATA).attr.items()],
+    "look up odd keys": lambda: "\udcff" in NODE.attr or BLOB in NODE.attr,
+    "missing key": fails(KeyError, lambda: NODE.attr[TEXT]),
+    "missing index": fails(IndexError, lambda: TENSOR.int_val[1000]),
+    "missing attribute": fails(AttributeError, lambda: NODE.CopyFrom),
     "read unknown fields": lambda: NodeDef.parse_from(DATA).unknown_fields,
     "construct": lambda: NodeDef(name=TEXT, input=(TEXT,), attr={TEXT: {"s": BLOB}}),
     "construct from a huge int": lambda: TensorProto(uint64_val=[2**63]),
@@ -88,6 +96,10 @@ SLOWER_CALLS = {
     "bad JSON": fails(tfproto.DecodeError, lambda: NodeDef.from_json('{"name": 1}')),
     "dict": lambda: NodeDef.from_dict(NODE.to_dict()),
     "pickle": lambda: pickle.loads(pickle.dumps(NODE)),
+    "numbers to an array": lambda: np.array(TensorProto.parse_from(NUMBERS).int_val),
+    "update a builder": lambda: BUILDER.update(
+        lambda n: n.input.insert(0, TEXT), lambda n: n.input[0].clear()
+    ),
     "repr": lambda: repr(SMALL),
     "tensor": lambda: tensors.from_numpy(tensors.to_numpy(TENSOR)),
     "read records": lambda: list(records.read(io.BytesIO(FILE), Example)),
