@@ -200,7 +200,8 @@ def test_commands_refuse_huge_claims(command, name, tmp_path):
     if name.endswith("gz"):
         path.write_bytes(bomb(header(2**33), 10_000))
     outcome = capped(lambda: lambda: cli.main([command, str(path)]), seconds=10)
-    assert outcome.result == (1 if command == "check" else 2)
+    # A record that claims too much is damage. A huge file of zeros is of no known kind.
+    assert outcome.result == (1 if command == "check" and name.endswith("gz") else 2)
     assert outcome.memory < 256 * MIB
 
 
