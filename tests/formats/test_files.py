@@ -215,3 +215,15 @@ def test_a_models_folder_keeps_one_format(tmp_path, format, other):
     with pytest.raises(ValueError, match="cannot hold"):
         tfproto.save(tmp_path, SavedModel(), format=other)
     assert tfproto.load(tmp_path) == model
+
+
+def test_load_merges_and_ignores_on_request(tmp_path):
+    (path := tmp_path / "pipeline.config").write_text('op: "A" op: "B" novelty: 1')
+    assert tfproto.load(path, KernelDef, merge=True, ignore_unknown=True) == KernelDef(op="B")
+    for options in ({"merge": True}, {"ignore_unknown": True}):
+        with pytest.raises(tfproto.DecodeError):
+            tfproto.load(path, KernelDef, **options)
+        with pytest.raises(TypeError, match="need a type"):
+            tfproto.load(path, **options)
+    (path := tmp_path / "a.json").write_text('{"op": "A", "novelty": 1}')
+    assert tfproto.load(path, KernelDef, ignore_unknown=True) == KernelDef(op="A")

@@ -172,6 +172,7 @@ def read_message(
     type: builtins.type[Message] | None,
     format: Format | None,
     own: Sequence[builtins.type[Message]] = (),
+    **leniency: bool,
 ) -> tuple[Message, Detection]:
     """The message in a file. Without a type, it is one of `own`, or else one of the usual types."""
     name = source.name
@@ -185,7 +186,11 @@ def read_message(
     found = None
     for attempt in formats:
         try:
-            message = _read_as(data, attempt, type, name) if type else _guess(data, attempt, name)
+            message = (
+                _read_as(data, attempt, type, name, **leniency)
+                if type
+                else _guess(data, attempt, name)
+            )
         except DecodeError as error:
             errors.append(error)
             continue
@@ -219,8 +224,8 @@ def _likely_formats(data: bytes, name: str) -> list[Format]:
     return cast("list[Format]", list(dict.fromkeys(filter(None, formats))))
 
 
-def _read_as(data: bytes, format: Format, type: builtins.type[M], name: str) -> M:
-    message = guessing.parse(data, format, type)
+def _read_as(data: bytes, format: Format, type: builtins.type[M], name: str, **leniency: bool) -> M:
+    message = guessing.parse(data, format, type, **leniency)
     if format != "binary" or not data or (fit := Fit.of(message)).is_natural:
         return message
     # Joined messages have repeats, and a changed schema can give a few clashes.

@@ -24,7 +24,9 @@ _MAX_DEPTH = 100
 NO_USUAL_TYPE = "it holds none of TensorFlow's usual top-level types"
 
 
-def parse(data: bytes, format: Format, type: type[M]) -> M:
+def parse(
+    data: bytes, format: Format, type: type[M], merge: bool = False, ignore_unknown: bool = False
+) -> M:
     if format == "binary":
         return type.parse_from(data)
     text: str | bytes = data
@@ -34,7 +36,9 @@ def parse(data: bytes, format: Format, type: type[M]) -> M:
             text = data.decode(encoding)
         except UnicodeDecodeError as error:
             raise DecodeError(str(error), kind="syntax") from None
-    return type.from_text(text) if format == "text" else type.from_json(text)
+    if format == "text":
+        return type.from_text(text, merge, ignore_unknown)
+    return type.from_json(text, ignore_unknown)
 
 
 def _parsed(data: bytes, format: Format, type: type[M]) -> M | None:

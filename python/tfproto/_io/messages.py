@@ -24,6 +24,8 @@ def load(
     type: builtins.type[M],
     *,
     format: Format | None = None,
+    merge: bool = False,
+    ignore_unknown: bool = False,
     storage_options: StorageOptions = None,
 ) -> M: ...
 @overload
@@ -39,15 +41,22 @@ def load(
     type: builtins.type[Message] | None = None,
     *,
     format: Format | None = None,
+    merge: bool = False,
+    ignore_unknown: bool = False,
     storage_options: StorageOptions = None,
 ) -> Message:
     """Reads a message from a binary, text or JSON file, or from a SavedModel's folder.
 
     Without `type`, the file's name and content must show one of TensorFlow's usual top-level types.
     Without `format`, the suffix gives it, or else the content does. A file that seems to hold
-    something else raises a `DecodeError` that says what.
+    something else raises a `DecodeError` that says what. `merge` is as in `from_text`, and
+    `ignore_unknown` as in `from_text` and `from_json`.
     """
     check_type(type)
+    if type is None and (merge or ignore_unknown):
+        raise TypeError(
+            "merge and ignore_unknown need a type, since they blur the evidence for one"
+        )
     format, file = _checked(format), Locator(storage_options).existing(path)
     if file.kind == "folder":
         if (inner := model_file(file)) is None:
@@ -55,7 +64,7 @@ def load(
             raise FileNotFoundError(errno.ENOENT, reason, file.name)
         file = inner
     format = format or signatures.message_format_from_name(file.name)
-    return detection.read_message(file, type, format)[0]
+    return detection.read_message(file, type, format, merge=merge, ignore_unknown=ignore_unknown)[0]
 
 
 def save(
