@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfproto._extras import require
+from tfproto._native import Numbers
 
 
 def is_from(library: str, item: object, *classes: str) -> bool:
@@ -24,6 +25,7 @@ def is_arrow(item: object) -> bool:
 def arrow_table(table: Any) -> Any:
     """`table`, in a form whose Arrow export holds its values."""
     if is_from("pandas", table, "DataFrame"):
+        table = _without_views(table)
         # Arrow stores a range only as metadata, and `set_index` makes one of evenly spaced values.
         if is_from("pandas", table.index, "RangeIndex") and table.index.name is not None:
             index = sys.modules["pandas"].Index(table.index.to_numpy(), name=table.index.name)
@@ -46,6 +48,17 @@ def arrow_column(name: str, column: Any) -> Any | None:
             return None
     is_table = len(getattr(column, "shape", ())) > 1
     return column if is_arrow(column) and not is_table else None
+
+
+def _without_views(frame: Any) -> Any:
+    """pyarrow knows tuples, but not the `Numbers` of a message's field."""
+    for at, dtype in enumerate(frame.dtypes):
+        if dtype == "object" and Numbers in set(map(type, cells := frame.iloc[:, at])):
+            frame = frame.copy(deep=False)
+            frame.isetitem(
+                at, cells.map(lambda cell: tuple(cell) if type(cell) is Numbers else cell)
+            )
+    return frame
 
 
 def _is_pandas_column(item: object) -> bool:
@@ -80,6 +93,7 @@ def _leaf_types(dtype: Any) -> Iterator[Any]:
 def _columns_of(table: Any) -> list[Any] | None:
     """The columns, if it is a table."""
     if is_from("pandas", table, "DataFrame"):
+        table = _without_views(table)
         return [column for _, column in table.items()]
     if is_from("polars", table, "DataFrame"):
         return list(table.get_columns())

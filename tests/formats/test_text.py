@@ -118,3 +118,9 @@ def test_proto2_forms(schema, google_type):
     text = '[legacy.Item] {\n  label: "a"\n}\n'
     assert bag.from_text(text).to_text() == text
     assert 'label: "a"' in str(google_type("legacy.Bag").FromString(bytes(bag.from_text(text))))
+
+
+def test_merging_reaches_inside_an_any():
+    any, url = tfproto.message_type("google.protobuf.Any"), "[a/tensorflow.NodeDef]"
+    merged = any.from_text(url + '{ op: "old" name: "n" op: "new" device: "" }', merge=True)
+    assert merged == any.from_text(url + '{ name: "n" op: "new" }')

@@ -255,3 +255,31 @@ def test_lookups_agree_with_upb_when_entries_repeat_or_lack_parts(count):
         found = ConfigProto.parse_from(data).device_count
         assert [found.get(key) for key in keys] == [expected.get(key) for key in keys]
         assert (len(found), found) == (len(expected), expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i4", "u4", "i8", "u8", "f4", "?", "O", "U"])
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [
+        *[("int64_val", (0, value)) for value in (1, -1, 300, 2**40)],
+        ("uint64_val", (2**63,)),
+        ("float_val", (1.5, float("nan"))),
+    ],
+)
+def test_a_dtype_converts_numbers_as_it_does_a_tuple(field, values, dtype):
+    def outcome(given):
+        try:
+            return repr(np.array(given, dtype).tolist())
+        except (OverflowError, ValueError) as error:
+            return type(error)
+
+    assert outcome(getattr(TensorProto(**{field: values}), field)) == outcome(values)
+
+
+def test_numbers_in_a_data_frame_are_written():
+    values = TensorProto(int64_val=[1, 2]).int64_val
+    frame = pytest.importorskip("pandas").DataFrame({"a": [values, None, (3,)]})
+    examples.write(stream := io.BytesIO(), frame)
+    stream.seek(0)
+    assert next(examples.read(stream))["a"].tolist() == [[1, 2], [], [3]]
+    assert frame["a"][0] is values

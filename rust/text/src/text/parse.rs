@@ -254,7 +254,18 @@ impl<'t> Parser<'t> {
         }
         self.out.bytes(&any.fields()[0], url.as_bytes());
         eat(&mut self.cursor, b':');
-        self.child(&any.fields()[1], ty, depth + 1)
+        if !self.leniency.merges {
+            return self.child(&any.fields()[1], ty, depth + 1);
+        }
+        // The outer message holds these as bytes, so merging it will not look inside them.
+        let mut inner = FieldWriter::with_capacity(0);
+        inner.keeps_blanks = true;
+        let outer = std::mem::replace(&mut self.out, inner);
+        let closer = self.opener(depth + 1)?;
+        self.fields(ty, closer, depth + 1)?;
+        let inner = crate::finish(ty, std::mem::replace(&mut self.out, outer))?;
+        self.out.bytes(&any.fields()[1], &inner.to_deterministic_bytes()?);
+        Ok(())
     }
 
     /// Skips what follows the name of a field that the schema has retired.

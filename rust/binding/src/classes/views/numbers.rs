@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use numpy::{PyArrayDescr, dtype};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, dtype};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
@@ -56,6 +56,27 @@ impl PyNumbers {
         }
         let places = (0..found.slicelength as isize).map(|at| found.start + at * found.step);
         raw::frozen_tuple(py, found.slicelength, places, |at| self.item(py, at))
+    }
+
+    /// The numbers' `array` as another type. `astype` would wrap an integer that does not fit, so
+    /// anything that may lose more than precision is left to NumPy's rules for a tuple.
+    fn cast<'py>(
+        &self,
+        array: &Bound<'py, PyAny>,
+        dtype: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = array.py();
+        let (target, numpy) = (PyArrayDescr::new(py, dtype)?.kind(), || py.import("numpy"));
+        let is_integer = !matches!(self.view().kind(), Kind::Float | Kind::Double);
+        if target == b'f' || is_integer && matches!(target, b'i' | b'u') {
+            let cast = array.call_method1(interned!(py, "astype"), (dtype,))?;
+            if target == b'f'
+                || numpy()?.call_method1("array_equal", (&cast, array))?.is_truthy()?
+            {
+                return Ok(cast);
+            }
+        }
+        numpy()?.call_method1("array", (self.as_tuple(py)?, dtype))
     }
 
     /// What `operate` gives for two tuples, if `other` is a tuple or more numbers.
@@ -140,9 +161,7 @@ impl PyNumbers {
             array = array.call_method0("byteswap")?;
         }
         match dtype {
-            Some(dtype) if !dtype.is(dtype_of(py, view.kind())) => {
-                array.call_method1(interned!(py, "astype"), (dtype,))
-            }
+            Some(dtype) if !dtype.is(dtype_of(py, view.kind())) => self.cast(&array, dtype),
             _ => Ok(array),
         }
     }
