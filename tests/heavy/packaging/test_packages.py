@@ -80,7 +80,13 @@ def test_the_wheel_has_full_metadata():
     assert metadata["Keywords"]
     assert metadata.get_payload().strip() == (ROOT / "README.md").read_text("utf-8").strip()
     assert "Typing :: Typed" in metadata.get_all("Classifier")
-    assert set(metadata.get_all("Provides-Extra")) == {"dtypes", "parquet", "ray", "torch"}
+    assert set(metadata.get_all("Provides-Extra")) == {
+        "dtypes",
+        "parquet",
+        "ray",
+        "remote",
+        "torch",
+    }
     assert {path.name for path in (info / "licenses").iterdir()} == {"LICENSE", "NOTICE"}
 
 
