@@ -8,7 +8,8 @@ from run import PAGE
 
 # A bar's label, then the work, a part of the input and the peer that find its row.
 HEADLINES = [
-    ("Parse real files (median)", "parse", "median", "upb"),
+    ("20 whole programs (geometric mean)", "**geometric mean of the 20**", "", "upb"),
+    ("Parse real files, validation only (median)", "parse", "median", "upb"),
     ("Parse a batch of small messages", "`parse_many`, against a loop", "", "upb"),
     ("Parse a graph and read every node", "parse and read", " graph.pb: name", "upb"),
     ("Construct a message and write it", "construct and write", "", "upb"),
