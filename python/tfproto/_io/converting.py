@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from tfproto._errors import DecodeError, EncodeError, Error
 from tfproto._io import jsonl, messages, signatures
+from tfproto._io.destinations import locate, open_target
 from tfproto._io.evidence import EXAMPLES
 from tfproto._io.feeds import OnDamage
 from tfproto._io.inputs import Inputs, entries, open_all
@@ -22,7 +23,7 @@ from tfproto._io.paths import StorageOptions
 from tfproto._io.shards import FileWriter, Shards, existing_shards, split_for
 from tfproto._io.signatures import FORMATS, MESSAGE_FORMATS
 from tfproto._io.sources import LocalPath, Location, OpenStream, Source
-from tfproto._io.targets import Destination, Target, compressing, locate, open_target
+from tfproto._io.targets import Destination, Target, compressing
 from tfproto._io.writing import Compression, chosen_compression
 from tfproto._native import Message
 from tfproto._native import data as native

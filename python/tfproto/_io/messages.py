@@ -79,7 +79,8 @@ def save(
     The file is written beside `path` and then renamed, so a failure leaves the old file whole.
     Text and JSON cannot hold unknown fields, and refuse a message that has some.
     """
-    from tfproto._io.targets import compressing, open_target
+    from tfproto._io.destinations import open_target
+    from tfproto._io.targets import compressing
 
     if not isinstance(message, Message):
         raise TypeError(f"save takes a path and then a message, not {type(message).__name__}")

@@ -11,9 +11,11 @@ from collections.abc import Callable, Iterable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
+from tfproto._io.destinations import locate
 from tfproto._io.paths import StorageOptions, shard_name
 from tfproto._io.sources import Location
-from tfproto._io.targets import Destination, Target, locate, stage
+from tfproto._io.staging import stage
+from tfproto._io.targets import Destination, Target
 from tfproto._native import Message
 
 if TYPE_CHECKING:

@@ -12,11 +12,13 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from tfproto._io import feeds
+from tfproto._io.destinations import open_target
 from tfproto._io.feeds import Framing
 from tfproto._io.paths import StorageOptions
 from tfproto._io.shards import Shards, Split
 from tfproto._io.signatures import compression_from_name
-from tfproto._io.targets import Destination, Staged, Target, open_target
+from tfproto._io.staging import Staged
+from tfproto._io.targets import Destination, Target
 from tfproto._native import Message
 from tfproto._native import data as native
 
