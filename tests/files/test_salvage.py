@@ -221,3 +221,17 @@ def test_damaged_compression_is_raised_where_records_have_no_checksums(name, for
         Path(name).write_bytes(flipped(data, at))
         with pytest.raises(tfproto.DecodeError):
             tfproto.convert(name, "out.tfrecord", Example, format=format, on_damage=id)
+
+
+@pytest.mark.parametrize("first", [b"", b"x" * 5, bytes(300_000)], ids=len)
+def test_the_lone_header_of_an_eight_byte_record_makes_no_record(first):
+    found, errors = salvage(framed(TEN) + header(8) + framed([first, *TEN]))
+    assert (found, spans(errors)) == ([*TEN, first, *TEN], [(10, 10 * EACH, 12)])
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_records_that_look_like_lengths_are_all_given(compress):
+    items = [(number % 50).to_bytes(8, "little") for number in range(30_000)]
+    assert salvage(data := compress(framed(items))) == (items, [])
+    found, errors = salvage(data + b"junk at the end")
+    assert (found, len(errors)) == (items, 1)

@@ -86,14 +86,27 @@ fn check_salvage(
         records.iter().any(|outer| outer.windows(framed.len()).any(|bytes| bytes == framed))
     };
     let may_unpack = is_cut || compression.is_some();
-    let was_written = |record| records.contains(record) || may_unpack && is_nested(record);
-    assert!(saved.iter().all(was_written), "a record that was not written");
+    // The header of an 8-byte record and any other header are, byte for byte, a record that holds
+    // the other's length. Only what follows tells, and damaged compression can make that anything.
+    let has_eight = records.iter().any(|record| record.len() == 8);
+    let is_header = |record: &Vec<u8>| {
+        has_eight && records.iter().any(|other| *record == (other.len() as u64).to_le_bytes())
+    };
+    let was_written =
+        |record| records.contains(record) || may_unpack && (is_nested(record) || is_header(record));
+    assert!(
+        saved.iter().all(was_written),
+        "a record that was not written: {saved:?} of {records:?}"
+    );
     if compression.is_some() {
         return;
     }
     let size = saved.iter().map(|record| framed(record).len() as u64).sum::<u64>();
     let is_plain = sniff(&open(file, 99), 0).unwrap().0.is_none();
-    if !is_plain || is_cut && records.iter().any(|outer| holds_header(outer)) {
+    if !is_plain
+        || restarts && has_eight
+        || is_cut && records.iter().any(|outer| holds_header(outer))
+    {
         return;
     }
     assert_eq!(size + spans.iter().sum::<u64>(), file.len() as u64, "every byte is accounted for");

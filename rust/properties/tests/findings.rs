@@ -49,3 +49,11 @@ fn an_extension_cannot_share_its_full_name_with_a_field() {
     assert!(!schemas::check(format!("\x01{source}").as_bytes()));
     assert!(schemas::check(format!("\x01package p; {source}").as_bytes()));
 }
+
+#[test]
+fn a_lone_header_of_eight_bytes_makes_a_record_with_the_next_header() {
+    let input =
+        b"\xbe\xbe\xd1\xbe\x0a\xbe\x00\x87\xf7?\x02\xff\xd0\xfa\xf4X\xff\xff\xff\xff\xff\x07\
+                  \xff\xff\xff\xff\x02\x87\xf7?\x02\xff\xd0\xfe\xf4X\xff\xff\xff\xff\xff\xee";
+    assert!(records::check(input));
+}

@@ -90,6 +90,11 @@ impl Content {
         Ok(give(&self.ahead, &mut self.unseen, out))
     }
 
+    /// Makes a read give the damage that looking ahead went past, once what is ahead has been read.
+    pub fn restore_damage(&mut self) {
+        self.damage = self.damage.take().or(self.passed.take().map(|(_, cause)| cause));
+    }
+
     /// Takes back the bytes that were read last.
     pub fn put_back(&mut self, bytes: &[u8]) -> Result<()> {
         if let Some(start) = self.unseen.start.checked_sub(bytes.len()) {

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use super::block::Entry;
 use super::compression::PROBE;
 use super::content::{Content, Stop};
-use super::framing::cut_short;
+use super::framing::{MAX_HEADER, cut_short};
 use super::{Block, Blocks, Compression, Framing, Input, OnDamage, Size, salvage};
 use crate::{Cause, Error, Place, RecordError, Result};
 
@@ -66,6 +66,8 @@ struct Current {
     /// Where reading went on after the last damage.
     resumed_at: Option<u64>,
     rechecked: u64,
+    /// The offset of a record that [`salvage::is_lone_header`] has cleared.
+    cleared: Option<u64>,
 }
 
 /// Why [`Current::read`] stopped.
@@ -73,6 +75,8 @@ enum Outcome {
     BlockEnded,
     FileEnded,
     Damage(Cause),
+    /// The next record is sound, but may be a lone header.
+    Doubt,
 }
 
 impl Reader {
@@ -114,6 +118,7 @@ impl Reader {
                 match file.read(&self.options, block, size, may_wait, &mut kept)? {
                     Outcome::BlockEnded => return Ok(()),
                     Outcome::FileEnded => break,
+                    Outcome::Doubt => file.settle_doubt(&self.options)?,
                     Outcome::Damage(cause) if file.can_pass_damage(&self.options) => {
                         file.damage = Some(cause)
                     }
@@ -143,6 +148,7 @@ impl Reader {
             damage: None,
             resumed_at: None,
             rechecked: 0,
+            cleared: None,
         });
         self.next = None;
         Ok(())
@@ -184,6 +190,12 @@ impl Current {
                     && let Err(cause) = framing.verify(frame, bytes)
                 {
                     break Ok(Outcome::Damage(cause));
+                }
+                if salvages
+                    && salvage::may_be_lone_header(frame, bytes)
+                    && self.cleared != Some(self.offset)
+                {
+                    break Ok(Outcome::Doubt);
                 }
                 if is_wanted {
                     if at != *kept {
@@ -227,7 +239,7 @@ impl Current {
         };
         let rest = &block.buffer[at..filled];
         match outcome {
-            Ok(Outcome::Damage(_)) if salvages => self.content.put_back(rest)?,
+            Ok(Outcome::Damage(_) | Outcome::Doubt) if salvages => self.content.put_back(rest)?,
             Ok(Outcome::Damage(_)) => {}
             _ => self.carried.extend_from_slice(rest),
         }
@@ -240,6 +252,19 @@ impl Current {
             self.wanted = self.wanted.saturating_add(self.stride);
         }
         (self.record, self.offset) = (self.record + 1, self.offset + bytes);
+    }
+
+    #[cold]
+    fn settle_doubt(&mut self, options: &Options) -> Result<()> {
+        if salvage::is_lone_header(&mut self.content, options.max_size)? {
+            self.content.skip(MAX_HEADER)?;
+            self.damage = Some(cut_in_the_middle());
+        } else {
+            self.cleared = Some(self.offset);
+            // Looking ahead goes past damage to the compression, which must still be reported.
+            self.content.restore_damage();
+        }
+        Ok(())
     }
 
     /// Damage to the compression may have changed any record before it, which only a record's own

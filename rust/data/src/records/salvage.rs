@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use tfproto_core::MAX_SIZE;
 
 use super::content::Content;
-use super::framing::{MAX_HEADER, TRAILER, checked_length, checksum, mask};
+use super::framing::{Frame, MAX_HEADER, TRAILER, checked_length, checksum, mask};
 use super::{Compression, Framing, Input};
 use crate::Result;
 
@@ -78,6 +78,27 @@ pub(super) fn next_record(
         content.skip(restart.unwrap_or(size))?;
     }
     content.skip(usize::MAX).map(|()| false)
+}
+
+/// Whether the sound record at the start of `bytes` needs [`is_lone_header`].
+///
+/// A header is itself 8 bytes and their checksum. So the header of an 8-byte record that was cut
+/// off makes a sound record with whatever header follows it.
+#[inline]
+pub(super) fn may_be_lone_header(frame: Frame, bytes: &[u8]) -> bool {
+    frame.total == 2 * MAX_HEADER
+        && frame.header == MAX_HEADER
+        && checked_length(&bytes[frame.total..]).is_none()
+}
+
+/// Whether the 8-byte record that comes next is only a header, with another record behind it.
+pub(super) fn is_lone_header(content: &mut Content, max_size: usize) -> Result<bool> {
+    let bytes = content.peek(3 * MAX_HEADER)?;
+    let inner =
+        bytes.get(MAX_HEADER..).and_then(checked_length).filter(|len| *len <= max_size as u64);
+    let is_followed = bytes.get(2 * MAX_HEADER..).and_then(checked_length).is_some();
+    let Some(total) = inner.and_then(total_size).filter(|_| !is_followed) else { return Ok(false) };
+    Ok(is_sound(&content.peek(MAX_HEADER + total)?[MAX_HEADER..]))
 }
 
 /// Whether a sound record lies inside the unfinished one that `bytes` holds.

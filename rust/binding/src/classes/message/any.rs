@@ -43,7 +43,9 @@ fn unpack<'py>(
         Some(class) if class.ty.full_name == name => {
             return class.parse_source(&any.getattr("value")?);
         }
-        _ if name.is_empty() => "no type URL: it has no name after a \"/\"".into(),
+        _ if name.is_empty() && !url.is_empty() => {
+            "no type URL: it has no name after a \"/\"".into()
+        }
         Some(class) => format!("not a {}", class.ty.full_name),
         None => "no bundled type: pass its class".into(),
     };
