@@ -232,6 +232,7 @@ def test_the_lone_header_of_an_eight_byte_record_makes_no_record(first):
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_records_that_look_like_lengths_are_all_given(compress):
     items = [(number % 50).to_bytes(8, "little") for number in range(30_000)]
-    assert salvage(data := compress(framed(items))) == (items, [])
+    data = compress(framed(items))
+    assert salvage(data) == (items, [])
     found, errors = salvage(data + b"junk at the end")
     assert (found, len(errors)) == (items, 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
@@ -14,11 +15,18 @@ T = TypeVar("T")
 # How many requests can be under way at once.
 REQUESTS = 16
 
+_LOCKS: dict[int, threading.RLock] = {}
+
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """A forked child has none of its parent's threads, and so needs its own."""
     return ThreadPoolExecutor(REQUESTS, "tfproto")
+
+
+def one_at_a_time() -> threading.RLock:
+    """A lock for this process. A forked child may find its parent's taken."""
+    return _LOCKS.setdefault(os.getpid(), threading.RLock())
 
 
 class Request(Generic[T]):

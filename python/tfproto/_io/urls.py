@@ -16,7 +16,7 @@ from tfproto._errors import DecodeError, Error
 from tfproto._extras import require
 from tfproto._io import read_ahead
 from tfproto._io.sources import Kind, Location, Pieces, Source, from_chunks, read_whole
-from tfproto._io.threads import Request, each
+from tfproto._io.threads import Request, each, one_at_a_time
 
 # A look at a file's start takes this much.
 _FIRST_LOOK = 128 << 10
@@ -56,7 +56,10 @@ class Url(Location):
             if self._found is None or self._found[0] != os.getpid():
                 found = require("fsspec.core", "remote").url_to_fs(self.address, **self.options)
                 self._found = os.getpid(), found[0], found[1]
-            yield self._found[1:]
+            # Only the asynchronous file systems are made to be used by several threads at once.
+            is_shared = self._found[1].async_impl
+            with contextlib.nullcontext() if is_shared else one_at_a_time():
+                yield self._found[1:]
         except (Error, ImportError, MemoryError):
             raise
         except Exception as error:
