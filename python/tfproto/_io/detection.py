@@ -183,7 +183,7 @@ def read_message(
     if type is None and own:
         type = guessing.own_type(own, [data], formats[0], name)
     errors: list[DecodeError] = []
-    found = None
+    empty = None
     for attempt in formats:
         try:
             message = (
@@ -194,14 +194,12 @@ def read_message(
         except DecodeError as error:
             errors.append(error)
             continue
-        found = found or (
-            message,
-            Detection("message", attempt, compression, builtins.type(message)),
-        )
+        found = message, Detection("message", attempt, compression, builtins.type(message))
         # Binary that starts with the bytes of a newline and a `#` passes for a comment.
         if message.serialized_size:
-            return message, found[1]._replace(format=attempt)
-    return found or _explain(errors[0], data, type, formats[0], name, compression)
+            return found
+        empty = empty or found
+    return empty or _explain(errors[0], data, type, formats[0], name, compression)
 
 
 def _may_be_usual(source: Source) -> bool:

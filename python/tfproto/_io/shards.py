@@ -58,14 +58,15 @@ def split_for(shards: int | None, shard_size: int | None) -> Split | None:
 
 def existing_shards(location: Location) -> list[Location]:
     """The files that a set with this name would replace: every shard, of any count."""
-    pattern = re.escape(location.basename) + r"-\d{5}-of-\d{5}"
     try:
-        siblings = location.parent().children()
+        return _shards_among(location.parent().children(), location.basename)
     except FileNotFoundError:
         return []
-    return [
-        file for file in siblings if file.kind == "file" and re.fullmatch(pattern, file.basename)
-    ]
+
+
+def _shards_among(files: list[Location], prefix: str) -> list[Location]:
+    pattern = re.escape(prefix) + r"-\d{5}-of-\d{5}"
+    return [file for file in files if file.kind == "file" and re.fullmatch(pattern, file.basename)]
 
 
 class Shards:
@@ -149,8 +150,9 @@ class Shards:
         location = self._target.location
         folder, prefix = location.parent(), location.basename
         names = [folder.child(shard_name(prefix, shard, count)) for shard in range(count)]
-        leftovers = filter(self._target.is_backup, folder.children())
-        self._target.commit_as(names, [*existing_shards(location), *leftovers])
+        siblings = folder.children()
+        leftovers = filter(self._target.is_backup, siblings)
+        self._target.commit_as(names, [*_shards_among(siblings, prefix), *leftovers])
 
     def __enter__(self) -> Self:
         return self
@@ -161,12 +163,7 @@ class Shards:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if os.getpid() == self._target.process:
-            try:
-                if kind is None:
-                    self._commit()
-            finally:
-                self._target.discard()
+        self._target.end(self._commit if kind is None else None)
 
 
 def _size_of(item: Any) -> int:

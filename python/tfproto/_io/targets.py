@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Protocol, Self, TypeAlias
 
@@ -57,12 +58,16 @@ class Target:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        self.end(self.commit if kind is None else None)
+
+    def end(self, commit: Callable[[], None] | None) -> None:
+        """Calls `commit`, if there is one, and discards whatever is left."""
         # A forked child shares the files, but they are its parent's.
         if os.getpid() != self.process or self.closed:
             return
         try:
-            if kind is None:
-                self.commit()
+            if commit:
+                commit()
         finally:
             self.closed = True
             self.discard()
